@@ -1,0 +1,1 @@
+"""The mathematics of gaspath, on arrays: no Kafka, clock, metrics or printing."""

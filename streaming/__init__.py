@@ -1,0 +1,1 @@
+"""Records in, alerts out: files, Kafka, metrics, the report and the command line."""
