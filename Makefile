@@ -1,0 +1,50 @@
+# Each target sets up what it needs in .venv. Only Python 3.11+ and make are assumed.
+PYTHON ?= python3
+BIN := .venv/bin
+SOURCES := $(shell find models streaming -name __pycache__ -prune -o -print)
+
+# A strict editable install is one that mypy can follow. Making it again after an edit also empties
+# Numba's cache, which does not notice a change in a function that another file calls.
+install = $(BIN)/python -m pip install --quiet --constraint constraints.txt \
+	--config-settings editable_mode=strict --editable '$(1)'
+
+.PHONY: demo test kafka lint deploy constraints
+
+demo: .venv/installed
+	$(BIN)/gaspath demo
+
+test: .venv/installed-dev
+	$(BIN)/pytest -p tests.suite -n 2 --dist loadgroup -ra $(ARGS)
+
+kafka: .venv/installed
+	$(BIN)/python tests/broker.py $(ARGS)
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy -p gaspath.models -p gaspath.streaming
+
+# The dashboards and the AsyncAPI file.
+deploy: .venv/installed-dev
+	$(BIN)/python -m deploy.generate
+
+# Pin the newest versions that work together, on every platform and Python version.
+constraints: | $(BIN)/pip
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv pip compile --quiet --upgrade --universal --all-extras --python-version 3.11 \
+		--no-header --no-annotate --output-file constraints.txt pyproject.toml
+
+.venv/installed: pyproject.toml constraints.txt $(SOURCES) | $(BIN)/pip
+	@echo 'Installing gaspath into .venv...'
+	@$(call install,.)
+	@touch $@
+
+.venv/installed-dev: EXTRAS := dev,fast
+.venv/installed-dev: pyproject.toml constraints.txt $(SOURCES) | $(BIN)/pip
+	@echo 'Installing gaspath and its development tools into .venv...'
+	@$(call install,.[$(EXTRAS)])
+	@touch $@ .venv/installed
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("gaspath needs Python 3.11+: make PYTHON=python3.11 ...")'
+	$(PYTHON) -m venv .venv
