@@ -1,0 +1,40 @@
+"""What reading gives."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from gaspath.models.profile import Profile
+from gaspath.models.records import Records
+
+
+class Rejected(NamedTuple):
+    source: str
+    line: int
+    """From 1. In a sheet, Parquet file or data frame, the row."""
+    reason: str
+
+
+@dataclass
+class Table:
+    records: Records
+    """In the profile's units, with each engine's rows in order."""
+    profile: Profile
+    """The profile as given, with the units that only the files stated. Train on this one, so the model knows them."""
+    rejected: list[Rejected] = field(default_factory=list)
+    """The rows that are not in `records`."""
+    notes: list[str] = field(default_factory=list)
+    """What was assumed, converted or taken as missing."""
+
+    def tell(self, say: Callable[[str], object], limit: int = 10) -> None:
+        """Pass the notes, and the first rejected rows, to `say` a line at a time."""
+        for text in self.notes[: 2 * limit]:
+            say(text)
+        if len(self.notes) > 2 * limit:
+            say(f"...and {len(self.notes) - 2 * limit:,} more notes.")
+        if self.rejected:
+            say(f"Rejected {len(self.rejected):,} of {len(self.rejected) + len(self.records):,} rows:")
+        for row in self.rejected[:limit]:
+            say(f"  {row.source}, line {row.line}: {row.reason}")
+        if len(self.rejected) > limit:
+            say(f"  ...and {len(self.rejected) - limit:,} more. `gaspath replay --rejected FILE` lists them all.")
