@@ -1,0 +1,1 @@
+"""Seeded machines with known faults, for demonstrations, tests and benchmarks."""
