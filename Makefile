@@ -1,48 +1,48 @@
 # Each target sets up what it needs in .venv. Only Python 3.11+ and make are assumed.
 PYTHON ?= python3
+# Add `,transfer` to test the image method too. It installs PyTorch.
+EXTRAS ?= dev,fast
 BIN := .venv/bin
 SOURCES := $(shell find models streaming -name __pycache__ -prune -o -print)
 
 # A strict editable install is one that mypy can follow. Making it again after an edit also empties
 # Numba's cache, which does not notice a change in a function that another file calls.
-install = $(BIN)/python -m pip install --quiet --constraint constraints.txt \
-	--config-settings editable_mode=strict --editable '$(1)'
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt \
+	--config-settings editable_mode=strict --editable
 
 .PHONY: demo test kafka lint deploy constraints
 
 demo: .venv/installed
 	$(BIN)/gaspath demo
 
-test: .venv/installed-dev
+test: .venv/installed-$(EXTRAS)
 	$(BIN)/pytest -p tests.suite -n 2 --dist loadgroup -ra $(ARGS)
 
 kafka: .venv/installed
 	$(BIN)/python tests/broker.py $(ARGS)
 
-lint: .venv/installed-dev
+lint: .venv/installed-$(EXTRAS)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy -p gaspath.models -p gaspath.streaming
 
 # The dashboards and the AsyncAPI file.
-deploy: .venv/installed-dev
+deploy: .venv/installed-$(EXTRAS)
 	$(BIN)/python -m deploy.generate
 
-# Pin the newest versions that work together, on every platform and Python version.
-constraints: | $(BIN)/pip
-	$(BIN)/python -m pip install --quiet uv
-	$(BIN)/uv pip compile --quiet --upgrade --universal --all-extras --python-version 3.11 \
-		--no-header --no-annotate --output-file constraints.txt pyproject.toml
+# Pin what is not pinned yet, for every platform; ARGS=--upgrade moves the pins. PyTorch's build depends on the machine.
+constraints: .venv/installed-$(EXTRAS)
+	echo torch | $(BIN)/uv pip compile --quiet --universal --all-extras --python-version 3.11 --excludes - \
+		--no-header --no-annotate --output-file constraints.txt $(ARGS) pyproject.toml
 
 .venv/installed: pyproject.toml constraints.txt $(SOURCES) | $(BIN)/pip
 	@echo 'Installing gaspath into .venv...'
-	@$(call install,.)
+	@$(INSTALL) .
 	@touch $@
 
-.venv/installed-dev: EXTRAS := dev,fast
-.venv/installed-dev: pyproject.toml constraints.txt $(SOURCES) | $(BIN)/pip
+.venv/installed-$(EXTRAS): pyproject.toml constraints.txt $(SOURCES) | $(BIN)/pip
 	@echo 'Installing gaspath and its development tools into .venv...'
-	@$(call install,.[$(EXTRAS)])
+	@$(INSTALL) '.[$(EXTRAS)]'
 	@touch $@ .venv/installed
 
 $(BIN)/pip:
