@@ -1,0 +1,36 @@
+"""Gaps in continuous data, measured in the sampling step that training saw."""
+
+import numpy as np
+
+from gaspath.models.compiled import kernel
+from gaspath.models.records import ABSENT
+
+
+def usual_step(slot: np.ndarray, stamp: np.ndarray) -> np.ndarray:
+    """(2,): the median step between one machine's rows, in cycles and in microseconds. NaN where rows give none."""
+    order = np.argsort(slot, kind="stable")
+    same = np.diff(slot[order]) == 0
+    step = np.full(2, np.nan)
+    for k, column in enumerate(stamp[order].T):
+        steps = np.diff(column)[same & (column[1:] != ABSENT) & (column[:-1] != ABSENT)]
+        if (steps > 0).any():
+            step[k] = np.median(steps[steps > 0])
+    return step
+
+
+@kernel
+def after_gap(last: np.ndarray, stamp: np.ndarray, step: np.ndarray, steps: float) -> bool:
+    """Whether more than `steps` steps lie between a machine's last row and this one.
+
+    `last`, (4,), holds the last stamp and the intervals before it, and is brought up to date. A machine that now
+    reports more slowly than in training sets its own step, or every one of its rows would follow a gap.
+    """
+    gap = False
+    for k in range(2):
+        if stamp[k] != ABSENT and last[k] != ABSENT:
+            interval = stamp[k] - last[k]
+            usual = max(step[k] if step[k] > 0 else 0.0, float(last[2 + k]))
+            gap |= usual > 0 and interval > steps * usual
+            last[2 + k] = interval
+        last[k] = stamp[k]
+    return gap
