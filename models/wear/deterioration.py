@@ -1,0 +1,224 @@
+"""Finds engines that wear clearly faster than the fleet did in training.
+
+An engine's slope must be at least RATIO times the fleet's, and further from it than noise, the spread between engines
+or a step too small for the detector can explain. The recent slope is tested along the fleet's directions of wear,
+where it shows soonest; the long one, which has little noise, in every direction.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtri
+
+from gaspath.models.compiled import kernel
+from gaspath.models.model_file import Stored
+from gaspath.models.records import Event
+from gaspath.models.stages import Finding, Level, Readings
+from gaspath.models.state import Field, State
+from gaspath.models.wear.age import overhauls
+from gaspath.models.wear.fleet import FleetWear
+from gaspath.models.wear.trend import LONG, MEMORIES, RECENT, Lines, cut, cut_block, extend, slope_weights, trends
+
+RATIO = 2.0
+_CHANCE = 1e-7
+"""That noise alone passes one test."""
+_SPREADS = 3.0
+_MISSED_STEP = 2.5
+"""Standard deviations. The detector finds larger steps."""
+_SETTLING = 16
+"""Flights that a fault may take to reach its size. They teach no slope."""
+_EVERY = (2, 8)
+"""Flights between tests, per memory."""
+_LEAST_FLIGHTS = 20
+_CLEARED = -1
+
+FIELDS = {
+    "wear_alerted": Field(np.bool_),
+    "wear_flagged_at": Field(np.int32),
+    "wear_onset": Field(np.int64, (2,)),
+}
+
+
+class _Test(NamedTuple):
+    projector: np.ndarray
+    """(memories, blocks, directions, sensors)."""
+    directions: np.ndarray
+    """(memories,): how many of the projector's rows count."""
+    drift: np.ndarray
+    """(memories, blocks, directions): each block's part of the fleet's drift."""
+    persistence: np.ndarray
+    bars: np.ndarray
+    """(memories, 3), all squared: the noise multiple, the spread allowed, and the least excess."""
+    least_rate: float
+    oriented: bool
+    armed: bool
+
+
+class Deterioration(Stored):
+    """Keeps every engine's trend, and raises one alert per engine and overhaul. Not `armed`, it raises none."""
+
+    def __init__(self, fleet: FleetWear, armed: bool) -> None:
+        self.fleet = fleet
+        self.armed = armed
+        whole = np.eye(fleet.noise_.size) if armed else fleet.directions_
+        self.directions_ = np.array([len(fleet.directions_), len(whole)])
+        self.projector_ = np.array([np.zeros_like(fleet.projector(whole)), fleet.projector(whole)])
+        self.projector_[RECENT, :, : len(fleet.directions_)] = fleet.projector(fleet.directions_)
+        self.drift_ = np.einsum("mbks,bs->mbk", self.projector_, fleet.drift_)
+        # A step of one standard deviation tilts a line by at most 1 / (e · memory).
+        step = _MISSED_STEP / (np.e * np.array(MEMORIES) * fleet.step_)
+        self.bars_ = np.c_[chdtri(self.directions_, _CHANCE), (_SPREADS * fleet.spread_) ** 2, step**2]
+        self.persistence_ = fleet.persistence_.max(axis=1)
+
+    def track(self, state: State, readings: Readings, flagged: np.ndarray, age: np.ndarray) -> list[Finding]:
+        fleet, r = self.fleet, readings
+        test = _Test(
+            self.projector_,
+            self.directions_,
+            self.drift_,
+            self.persistence_,
+            self.bars_,
+            RATIO * (fleet.rate_ + fleet.drift_error_),
+            fleet.wears_,
+            self.armed,
+        )
+        n = len(age)
+        outcome = np.zeros(n, np.int8)
+        # Untouched pages cost nothing, and these are written only on the rare row that raises an alert.
+        slopes, onsets = np.empty((n, *fleet.noise_.shape)), np.empty((n, 2), np.int64)
+        rows = (r.slot, r.stamp, r.flight, r.block, r.usable, r.corrected, r.event, r.event_channel, flagged, age)
+        memory = (state["wear_alerted"], state["wear_flagged_at"], state["wear_onset"])
+        _track(Lines.of(state), memory, test, rows, np.empty((2, self.directions_.max())), outcome, slopes, onsets)
+        return [self._finding(int(i), outcome[i], slopes[i], onsets[i], age[i]) for i in np.flatnonzero(outcome)]
+
+    def outlook(self, state: State, slots: np.ndarray, reference: np.ndarray) -> dict[str, np.ndarray]:
+        """`wear` and `wear_rate`. Both are NaN if the training fleet showed no wear to compare with."""
+        fleet = self.fleet
+        if not (self.armed and fleet.wears_):
+            return {"wear": np.full(len(slots), np.nan), "wear_rate": np.full(len(slots), np.nan)}
+        k = self.directions_[RECENT]
+        projector, heading = self.projector_[RECENT, :, :k], self.drift_[RECENT, :, :k].sum(axis=0) / fleet.rate_
+        level, slope = np.zeros((len(slots), k)), np.zeros((len(slots), len(MEMORIES), k))
+        variance = np.full((len(slots), len(MEMORIES)), np.nan)
+        for b, axes in enumerate(projector):
+            trend = trends(state, slots, b)
+            level += np.nan_to_num(trend.mean[:, RECENT] - reference[b]) @ axes.T
+            slope += (trend.slope.reshape(-1, axes.shape[1]) @ axes.T).reshape(slope.shape)
+            known = np.where(np.isfinite(trend.slope_variance), trend.slope_variance, np.nan)
+            variance = np.fmax(variance, self.persistence_[b] * known[..., 0])
+        changed = ((slope[:, RECENT] - slope[:, LONG]) ** 2).sum(axis=1) > chdtri(k, 1e-3) * variance[:, RECENT]
+        chosen = np.arange(len(slots)), np.where(changed, RECENT, LONG)
+        slope, variance = slope[chosen], variance[chosen]
+        rate = np.sqrt(np.maximum((slope**2).sum(axis=1) - k * variance, 0))
+        rate[slope @ heading < -rate / 2] *= -1
+        sure = np.sqrt(variance) < np.maximum(fleet.rate_ / 3, np.abs(rate) / 6)
+        return {
+            "wear": np.where(np.isnan(variance), np.nan, level @ heading),
+            "wear_rate": np.where(sure, rate / fleet.rate_, np.nan),
+        }
+
+    def _finding(self, row: int, outcome: int, slope: np.ndarray, onset: np.ndarray, age: int) -> Finding:
+        finding = Finding(row, "deterioration", "deterioration", Level.CLEAR, (int(onset[0]), int(onset[1])))
+        if outcome == _CLEARED:
+            return finding
+        fleet, memory = self.fleet, outcome - 1
+        span = int(min(age, 2 * MEMORIES[memory] * fleet.step_))
+        size = np.abs(slope) / fleet.noise_
+        block, size = size.argmax(axis=0), size.max(axis=0)
+        telling = [s for s in np.argsort(-size, kind="stable")[:5] if size[s] >= size.max() / 3]
+        rate = np.linalg.norm(np.einsum("bks,bs->k", self.projector_[memory], slope))
+        pace = f"at {rate / fleet.rate_:.1f} times the fleet's rate" if fleet.wears_ else "faster than the fleet"
+        finding.level = Level.WARNING
+        finding.evidence = [(int(s), float(slope[block[s], s] * span)) for s in telling]
+        finding.detail = f"Wearing {pace} over the last {span} cycles."
+        return finding
+
+
+@kernel
+def _excess(lines: Lines, e: int, m: int, test: _Test, scratch: np.ndarray) -> float:
+    """How far the slope is from the fleet's, squared, with 1 the bar. It stays below 1 unless the wear is faster."""
+    k = test.directions[m]
+    for j in range(k):
+        scratch[0, j] = scratch[1, j] = 0
+    noise = 0.0
+    for b in range(len(test.persistence)):
+        gain, variance = slope_weights(lines, e, b, m)
+        variance *= test.persistence[b]
+        # A block that has only just begun to report would swamp the others with its noise.
+        if gain == 0 or variance * test.bars[m, 0] > 1:
+            continue
+        noise = max(noise, variance)
+        scale = 1 / np.sqrt(max(test.bars[m, 0] * variance + test.bars[m, 1], test.bars[m, 2]))
+        for j in range(k):
+            slope = 0.0
+            for s in range(lines.moment.shape[3]):
+                slope += test.projector[m, b, j, s] * lines.moment[e, b, m, s]
+            slope *= gain
+            scratch[0, j] += slope
+            scratch[1, j] += (slope - test.drift[m, b, j]) * scale
+    excess = rate = along = fleet = 0.0
+    for j in range(k):
+        drift = 0.0
+        for b in range(len(test.persistence)):
+            drift += test.drift[m, b, j]
+        excess += scratch[1, j] ** 2
+        rate += scratch[0, j] ** 2
+        along += scratch[0, j] * drift
+        fleet += drift**2
+    recovering = test.oriented and along < 0 and 4 * along**2 > rate * fleet
+    return 0.0 if recovering else min(excess, (rate - k * noise) / test.least_rate**2)
+
+
+@kernel
+def _track(
+    lines: Lines,
+    memory: tuple[np.ndarray, ...],
+    test: _Test,
+    rows: tuple[np.ndarray, ...],
+    scratch: np.ndarray,
+    outcome: np.ndarray,
+    slopes: np.ndarray,
+    onsets: np.ndarray,
+) -> None:
+    slot, stamp, flight, block, usable, corrected, event, event_channel, flagged, age = rows
+    alerted, flagged_at, onset = memory
+    for i in range(len(slot)):
+        e = slot[i]
+        if overhauls(event[i]):
+            cut(lines, e, True)
+            if alerted[e]:
+                alerted[e], outcome[i] = False, _CLEARED
+                onsets[i, 0], onsets[i, 1] = onset[e, 0], onset[e, 1]
+        elif event[i] == Event.WASH.value or (event[i] == Event.SENSOR_CHANGE.value and event_channel[i] < 0):
+            cut(lines, e, False)
+        if not usable[i]:
+            continue
+        if flagged[i]:
+            if flagged_at[e] == 0:
+                flagged_at[e] = flight[i]
+                cut(lines, e, False)
+            elif flight[i] - flagged_at[e] <= _SETTLING:
+                cut_block(lines, e, block[i])
+        elif flagged_at[e]:
+            # A slope learnt under a fault serves the margins, but it may hold a second fault or the repair.
+            cut(lines, e, flight[i] - flagged_at[e] > _SETTLING)
+            flagged_at[e] = 0
+        extend(lines, e, block[i], age[i], corrected, i)
+        if alerted[e] or flagged[i] or not test.armed:
+            continue
+        worst = 0.0
+        for m in range(len(MEMORIES)):
+            if flight[i] % _EVERY[m] or flight[i] < _LEAST_FLIGHTS:
+                continue
+            excess = _excess(lines, e, m, test, scratch)
+            worst = max(worst, excess)
+            if excess > 1 and not alerted[e]:
+                alerted[e], outcome[i] = True, m + 1
+                onsets[i, 0], onsets[i, 1] = onset[e, 0], onset[e, 1]
+                for b in range(slopes.shape[1]):
+                    gain, variance = slope_weights(lines, e, b, m)
+                    for s in range(slopes.shape[2]):
+                        slopes[i, b, s] = lines.moment[e, b, m, s] * gain * (variance * test.bars[m, 0] <= 1)
+        # The onset is the last time that both slopes looked ordinary.
+        if flight[i] < _LEAST_FLIGHTS or (flight[i] % _EVERY[LONG] == 0 and worst < 0.25):
+            onset[e, 0], onset[e, 1] = stamp[i, 0], stamp[i, 1]

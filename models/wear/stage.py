@@ -1,0 +1,66 @@
+"""The monitor's wear stage."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from gaspath.models.baseline import Baseline
+from gaspath.models.model_file import Stored
+from gaspath.models.profile import Limit, Profile
+from gaspath.models.stages import Finding, History, Readings
+from gaspath.models.state import Field, State
+from gaspath.models.wear import age, deterioration, trend
+from gaspath.models.wear.fleet import FleetWear
+from gaspath.models.wear.life import RemainingLife
+from gaspath.models.wear.margin import Margins
+
+_LEAST_FLEET = 5
+"""Engines, for "faster than the fleet" to mean something."""
+
+
+class Wear(Stored):
+    """Deterioration alerts, margins to limits and, if it was taught, remaining life."""
+
+    def __init__(self, profile: Profile, seed: int = 0) -> None:
+        self.profile = profile
+        self.seed = seed
+
+    def fit(self, history: History, baseline: Baseline, to_failure: History | None = None) -> "Wear":
+        """`history` shows ordinary wear. `to_failure` holds whole lives, each ending in a failure."""
+        fleet = FleetWear().fit(history)
+        self.reference_ = baseline.reference_
+        armed = self.profile.load is None and fleet.engines_ >= _LEAST_FLEET
+        self.deterioration_ = deterioration.Deterioration(fleet, armed)
+        self.margins_ = Margins(fleet).fit(history, baseline)
+        self.life_ = None if to_failure is None else RemainingLife(self.seed).fit(to_failure, fleet, self.reference_)
+        return self
+
+    def fields(self) -> dict[str, Field]:
+        blocks, channels = self.reference_.shape
+        lines = trend.fields(blocks, channels, len(self.profile.sensors))
+        return age.FIELDS | lines | deterioration.FIELDS | (self.life_.fields() if self.life_ else {})
+
+    def track(self, state: State, readings: Readings, flagged: np.ndarray) -> tuple[list[Finding], np.ndarray | None]:
+        """`flagged` marks the rows that the detector flagged. Returns the findings, and each row's remaining life."""
+        ages = age.ages(state, readings)
+        findings = self.deterioration_.track(state, readings, flagged, ages)
+        return findings, self.life_.track(state, readings, ages) if self.life_ else None
+
+    def outlook(
+        self, state: State, slots: np.ndarray, limits: Mapping[str, Limit] | None = None, regimes: Sequence[str] = ()
+    ) -> dict[str, np.ndarray]:
+        """One value per engine under each name, NaN where it is not known. docs/wear.md lists the names.
+
+        `limits`, in the model's units, replace the profile's. `regimes` names the baseline's regimes.
+        """
+        sensors, slots = self.profile.sensors, np.ascontiguousarray(slots, np.int64)
+        outlook = self.deterioration_.outlook(state, slots, self.reference_[:, : len(sensors)])
+        for sensor, limit in (self.profile.limits if limits is None else limits).items():
+            if sensor in sensors:
+                names = [f"margin{part}/{sensor}" for part in ("", "_cycles", "_cycles_low", "_cycles_high")]
+                margins = self.margins_.outlook(state, slots, sensors.index(sensor), limit, regimes)
+                outlook.update(zip(names, margins, strict=True))
+        if self.life_:
+            names = ["remaining_cycles", "remaining_cycles_low", "remaining_cycles_high"]
+            outlook.update(zip(names, self.life_.outlook(state, slots, age.present(state, slots)).T, strict=True))
+        return outlook
