@@ -1,0 +1,1 @@
+"""Kafka: the worker, and what writes to and reads from its topics."""

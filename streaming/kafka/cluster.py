@@ -1,0 +1,121 @@
+"""Questions to the cluster. They are rare, so kafka-python asks them whichever client moves the messages."""
+
+import logging
+import ssl
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from kafka import KafkaAdminClient, TopicPartition
+from kafka.admin import ConfigResource, OffsetSpec
+from kafka.errors import KafkaError, TopicAlreadyExistsError, UnknownTopicOrPartitionError, for_code
+
+from gaspath.models.errors import InputError
+from gaspath.streaming.kafka.client import KafkaFailure
+from gaspath.streaming.kafka.kafka_python import connection, translated
+from gaspath.streaming.kafka.settings import KafkaSettings
+
+
+class Topic(NamedTuple):
+    id: str
+    partitions: int
+
+
+class Cluster:
+    def __init__(self, settings: KafkaSettings) -> None:
+        self.settings = settings
+        with _complaints() as complaints:
+            try:
+                self._admin = KafkaAdminClient(**connection(settings))
+            except (KafkaError, ssl.SSLError) as error:
+                raise KafkaFailure(
+                    f"Cannot connect to Kafka at {settings.bootstrap_servers} with {settings.security_protocol}: "
+                    f"{complaints[-1] if complaints else error}. Check that it is running, and check "
+                    "--bootstrap-servers and the security settings in docs/kafka.md."
+                ) from None
+
+    @translated()
+    def topic(self, name: str) -> Topic | None:
+        (topic,) = self._admin.describe_topics([name])
+        if topic["error_code"] == UnknownTopicOrPartitionError.errno:
+            return None
+        if topic["error_code"]:
+            raise for_code(topic["error_code"])(name)
+        return Topic(str(topic.get("topic_id")), len(topic["partitions"]))
+
+    @translated()
+    def create(self, name: str, partitions: int, configs: dict[str, str]) -> Topic:
+        """Another process may get there first, with another number of partitions."""
+        request = {name: {"num_partitions": partitions, "configs": configs}}
+        (outcome,) = self._admin.create_topics(request, raise_errors=False)["topics"]
+        if outcome["error_code"] not in (0, TopicAlreadyExistsError.errno):
+            error = for_code(outcome["error_code"])
+            raise (KafkaFailure if error.retriable else InputError)(
+                f"Cannot create the topic {name}: {outcome.get('error_message') or error.message}. "
+                "Have it created as docs/kafka.md describes."
+            )
+        self._admin.wait_for_topics([name], 30_000)
+        if topic := self.topic(name):
+            return topic
+        raise KafkaFailure(f"The topic {name} was created, but not every broker knows it yet. Try again.")
+
+    @translated()
+    def config(self, topic: str) -> dict[str, str]:
+        described = self._admin.describe_configs([ConfigResource("topic", topic)], config_filter="all")
+        if not (config := described["topic"][topic]):
+            raise KafkaFailure(f"Cannot read the configuration of {topic}. This user needs DescribeConfigs on it.")
+        return {name: entry["value"] for name, entry in config.items()}
+
+    def starts(self, topic: str, partitions: Iterable[int]) -> dict[int, int]:
+        return self._offsets(topic, partitions, OffsetSpec.EARLIEST)
+
+    def ends(self, topic: str, partitions: Iterable[int], stable: bool = False) -> dict[int, int]:
+        """With `stable`, short of the first open transaction."""
+        return self._offsets(topic, partitions, OffsetSpec.LATEST, "read_committed" if stable else "read_uncommitted")
+
+    def offsets_at(self, topic: str, partitions: Iterable[int], milliseconds: int) -> dict[int, int]:
+        """The first offset with that timestamp or a later one; -1 where there is none."""
+        return self._offsets(topic, partitions, max(milliseconds, 0))
+
+    @translated()
+    def _offsets(self, topic: str, partitions: Iterable[int], spec: int, level: str = "read_uncommitted") -> dict:
+        found = self._admin.list_partition_offsets({TopicPartition(topic, p): spec for p in partitions}, level)
+        return {partition.partition: at.offset for partition, at in found.items()}
+
+    @translated()
+    def offset_notes(self) -> set[str]:
+        group = self.settings.topic_prefix
+        offsets = self._admin.list_group_offsets(group)[group]
+        return {o.metadata or "" for partition, o in offsets.items() if partition.topic == self.settings.records}
+
+    @translated()
+    def open_transactions(self) -> set[str]:
+        by_broker = self._admin.list_transactions(state_filters=["Ongoing"])
+        return {transaction.transactional_id for listed in by_broker.values() for transaction in listed}
+
+    @translated()
+    def members(self) -> set[str]:
+        """The client ids in the consumer group."""
+        group = self.settings.topic_prefix
+        return {member["client_id"] for member in self._admin.describe_groups([group])[group]["members"]}
+
+    def close(self) -> None:
+        self._admin.close()
+
+
+@contextmanager
+def _complaints() -> Iterator[list[str]]:
+    """Why connections failed. The client only logs that, and raises a bare time-out."""
+    complaints: list[str] = []
+
+    def keep(record: logging.LogRecord) -> bool:
+        if str(record.msg).startswith("Bootstrap connection to") and isinstance(record.args, tuple):
+            complaints.append(str(record.args[1]))
+        return True
+
+    logger = logging.getLogger("kafka.net.manager")
+    logger.addFilter(keep)
+    try:
+        yield complaints
+    finally:
+        logger.removeFilter(keep)

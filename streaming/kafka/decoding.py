@@ -1,0 +1,221 @@
+"""JSON messages to columns. A bad message is set aside with its reason, and its neighbours are untouched."""
+
+import json
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from itertools import chain
+from operator import attrgetter
+from typing import Annotated, Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from gaspath.models.profile import Profile
+from gaspath.models.records import ABSENT, Event, Records
+
+MAX_BYTES = 256 << 10
+MAX_NAME = 256
+MAX_COMMENT = 2000
+MAX_CYCLE = 2**53
+EVENTS = {event.name.lower(): event for event in Event}
+
+_Text = Annotated[str, msgspec.Meta(max_length=MAX_NAME)]
+_Integer = Annotated[int, msgspec.Meta(ge=-MAX_CYCLE, le=MAX_CYCLE)]
+FIELDS: dict[str, Any] = {
+    "engine_id": _Text | Annotated[int, msgspec.Meta(ge=ABSENT, le=-ABSENT - 1)],
+    "cycle": _Integer,
+    "time": datetime,
+    "regime": _Text | _Integer,
+    "event": _Text,
+    # These two mean something only beside an event. Elsewhere they are another field to ignore.
+    "sensor": msgspec.Raw,
+    "comment": msgspec.Raw,
+}
+_BAD = (msgspec.MsgspecError, ValueError, TypeError, OverflowError, RecursionError)
+
+
+class Decoded(NamedTuple):
+    records: Records
+    rows: np.ndarray
+    """Each record's place among the messages."""
+    rejected: dict[int, str]
+    """The reasons, by place among the messages."""
+
+
+class Decoder:
+    """Reads a channel or field under its own name, or else under a name that the profile's `columns` gives it."""
+
+    def __init__(self, profile: Profile) -> None:
+        self._channels = profile.channels
+        self._missing = profile.file.missing
+        types = FIELDS | dict.fromkeys(self._channels, float)
+        owners = {name: name for name in types} | {alias: name for name in types for alias in profile.aliases(name)}
+        # A channel's name need not be an identifier, so the attributes are numbered.
+        self._attribute = {key: f"f{i}" for i, key in enumerate(owners)}
+        self._owners = owners
+        self._getters = {
+            name: [attrgetter(self._attribute[key]) for key in owners if owners[key] == name] for name in types
+        }
+        fields = [
+            (self._attribute[key], types[name] if types[name] is msgspec.Raw else types[name] | None, None)
+            for key, name in owners.items()
+        ]
+        rename = {attribute: key for key, attribute in self._attribute.items()}
+        self._struct: Any = msgspec.defstruct("Record", fields, rename=rename, gc=False)
+        self._strict = msgspec.json.Decoder(self._struct).decode
+        self._lenient = msgspec.json.Decoder(self._struct, strict=False).decode
+        readings = [key for key, name in owners.items() if name not in FIELDS]
+        self._readings = attrgetter(*(self._attribute[key] for key in readings), "f1")  # Two or more give a tuple.
+        self._channel_of = np.array([self._channels.index(owners[key]) for key in readings])
+
+    def decode(self, values: Sequence[bytes | None], keys: Callable[[], Sequence[bytes | None]]) -> Decoded:
+        rejected: dict[int, str] = {}
+        structs = self._structs(values, rejected)
+        n = len(structs)
+        regimes, regime = self._regimes(structs)
+        records = Records(
+            engines=self._engines(structs, keys, rejected),
+            engine=np.arange(n, dtype=np.int32),
+            stamp=np.column_stack([self._cycles(structs), self._times(structs)]),
+            values=self._values(structs),
+            regimes=regimes,
+            regime=regime,
+            event=np.zeros(n, np.int8),
+            event_channel=np.full(n, -1, np.int16),
+        )
+        self._add_events(structs, records, rejected)
+        self._check(records, rejected)
+        if not rejected:
+            return Decoded(records, records.engine, rejected)
+        rows = np.delete(records.engine, list(rejected))
+        kept = records.take(rows)
+        kept.engines, kept.engine = [records.engines[row] for row in rows.tolist()], records.engine[: len(rows)]
+        return Decoded(kept, rows, dict(sorted(rejected.items())))
+
+    def _structs(self, values: Sequence[Any], rejected: dict[int, str]) -> list[Any]:
+        """One per message; an empty one for a message that is rejected."""
+        try:
+            if max(map(len, values), default=0) <= MAX_BYTES:
+                return list(map(self._strict, values))
+        except _BAD:
+            pass
+        structs = []
+        for row, value in enumerate(values):
+            try:
+                structs.append(self._one(value))
+            except _BAD as error:
+                rejected[row] = "The JSON is nested too deeply." if isinstance(error, RecursionError) else str(error)
+                structs.append(self._struct())
+        return structs
+
+    def _one(self, value: bytes | None) -> Any:
+        if not value:
+            raise ValueError("The message has no value. Send a JSON object.")
+        if len(value) > MAX_BYTES:
+            raise ValueError(f"The message has {len(value)} bytes, and the limit is {MAX_BYTES}.")
+        try:
+            return self._lenient(value)  # It also takes numbers in quotes, 42.0 as a cycle, and Unix time.
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            pass
+        # Python and pandas write a missing reading as NaN, and what was once a CSV file has it as "".
+        try:
+            parsed = json.loads(value, parse_float=msgspec.Raw, parse_constant=_constant)
+        except ValueError as error:
+            raise ValueError(f"The message is not valid JSON: {error}") from None
+        if isinstance(parsed, dict):
+            parsed = {key: item for key, item in parsed.items() if key in self._owners and item != ""}
+        return self._lenient(msgspec.json.encode(parsed))
+
+    def _column(self, structs: list[Any], name: str) -> list[Any]:
+        first, *others = self._getters[name] or [lambda struct: None]
+        column = list(map(first, structs))
+        for other in others:
+            column = [b if a is None else a for a, b in zip(column, map(other, structs), strict=True)]
+        return column
+
+    def _engines(
+        self, structs: list[Any], keys: Callable[[], Sequence[bytes | None]], rejected: dict[int, str]
+    ) -> list[str]:
+        ids = self._column(structs, "engine_id")
+        if not all(ids):
+            for row, key in enumerate(keys()):
+                if ids[row] in (None, ""):
+                    ids[row] = name = (key or b"").decode(errors="surrogateescape")
+                    if not (0 < len(name) <= MAX_NAME and name.isprintable()):
+                        rejected.setdefault(row, "There is no engine_id, and no text key to stand in for it.")
+        return list(map(str, ids))
+
+    def _cycles(self, structs: list[Any]) -> np.ndarray:
+        cycles = self._column(structs, "cycle")
+        try:
+            return np.fromiter(cycles, np.int64, len(cycles))
+        except TypeError:
+            return np.array([ABSENT if cycle is None else cycle for cycle in cycles], np.int64)
+
+    def _times(self, structs: list[Any]) -> np.ndarray:
+        times = self._column(structs, "time")
+        if not any(times):
+            return np.full(len(times), ABSENT)
+        # A double holds seconds to better than half a microsecond until the year 2242.
+        seconds = np.array([(t if t.tzinfo else t.replace(tzinfo=UTC)).timestamp() if t else np.nan for t in times])
+        whole = np.floor(np.nan_to_num(seconds))
+        micro = whole.astype(np.int64) * 10**6 + np.rint(np.nan_to_num(seconds - whole) * 1e6).astype(np.int64)
+        return np.where(np.isnan(seconds), ABSENT, micro)
+
+    def _regimes(self, structs: list[Any]) -> tuple[list[str], np.ndarray]:
+        given = self._column(structs, "regime")
+        names: dict[str, int] = {}
+        index = {g: -1 if g in (None, "") else names.setdefault(str(g), len(names)) for g in dict.fromkeys(given)}
+        return list(names), np.fromiter(map(index.__getitem__, given), np.int16, len(given))
+
+    def _values(self, structs: list[Any]) -> np.ndarray:
+        width = len(self._channel_of) + 1
+        flat = np.fromiter(chain.from_iterable(map(self._readings, structs)), np.float64, len(structs) * width)
+        given = flat.reshape(len(structs), width)
+        values = np.full((len(structs), len(self._channels)), np.nan)
+        for column, channel in enumerate(self._channel_of):
+            np.copyto(values[:, channel], given[:, column], where=np.isnan(values[:, channel]))
+        if self._missing:
+            values[np.isin(values, self._missing)] = np.nan
+        return values
+
+    def _add_events(self, structs: list[Any], records: Records, rejected: dict[int, str]) -> None:
+        events = self._column(structs, "event")
+        if not any(events):
+            return
+        for row in [row for row, event in enumerate(events) if event and event != "none"]:
+            try:
+                if events[row] not in EVENTS:
+                    raise ValueError(f"Unknown event {events[row]!r}. Use one of {', '.join(list(EVENTS)[1:])}.")
+                records.event[row] = EVENTS[events[row]]
+                if comment := self._text(structs[row], "comment"):
+                    records.comments[row] = comment[:MAX_COMMENT]
+                if records.event[row] == Event.SENSOR_CHANGE and (sensor := self._text(structs[row], "sensor")):
+                    if self._owners.get(sensor) not in self._channels:
+                        raise ValueError(f"Unknown sensor {sensor[:50]!r}. Use one of {', '.join(self._channels)}.")
+                    records.event_channel[row] = self._channels.index(self._owners[sensor])
+            except _BAD as error:
+                rejected.setdefault(row, str(error))
+
+    def _text(self, struct: Any, name: str) -> str:
+        (raw,) = self._column([struct], name)
+        text = None if raw is None else msgspec.json.decode(raw)
+        return "" if text is None else str(text)
+
+    def _check(self, records: Records, rejected: dict[int, str]) -> None:
+        unordered = (records.stamp[:, 0] == ABSENT) & (records.stamp[:, 1] == ABSENT)
+        if np.isfinite(records.values).all() and not unordered.any():
+            return
+        empty = np.isnan(records.values).all(axis=1)
+        problems = {
+            "A reading is infinite. Send null for a missing one.": np.isinf(records.values).any(axis=1),
+            "There is neither a cycle nor a time to order the record by.": unordered & ~empty,
+            f"There is no event, and no reading of {', '.join(self._channels)}.": empty & (records.event == 0),
+        }
+        for reason, rows in problems.items():
+            for row in np.flatnonzero(rows).tolist():
+                rejected.setdefault(row, reason)
+
+
+def _constant(name: str) -> str | None:
+    return None if name == "NaN" else name

@@ -1,0 +1,169 @@
+"""A worker's life between two failures: follow the group, process, commit."""
+
+import logging
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
+
+import numpy as np
+
+from gaspath.streaming.kafka.client import BATCH, Assignment, Batch, KafkaFailure, Reader, client
+from gaspath.streaming.kafka.cluster import Cluster
+from gaspath.streaming.kafka.decoding import Decoder
+from gaspath.streaming.kafka.messages import alert_message, dead_letter
+from gaspath.streaming.kafka.restore import Restore
+from gaspath.streaming.kafka.shard import Shard
+from gaspath.streaming.kafka.topics import partition_of, require_partitions, worker_topics
+from gaspath.streaming.kafka.transaction import Transaction
+
+log = logging.getLogger(__name__)
+
+POLL = 0.05
+COMMIT_EVERY = 1.0
+COMMIT_AT_LEAST_EVERY = 5.0
+"""In a backlog, commits are spaced so that they take a tenth of the time, up to this many seconds apart."""
+
+
+class Session:
+    def __init__(
+        self, cluster: Cluster, name: str, shard: Shard, decoder: Decoder, stopping: Callable[[], bool]
+    ) -> None:
+        self._cluster, self._name, self._shard, self._decoder, self._stopping = cluster, name, shard, decoder, stopping
+        self._settings, self._metrics = cluster.settings, shard.metrics
+        self._client = client(self._settings)
+        self._topics = worker_topics(cluster)
+        self._check_placement = True
+
+    def run(self) -> None:
+        with ExitStack() as connections:
+            self._writer = self._client.Writer(self._settings, self._name)
+            connections.callback(_quietly, self._writer.close)
+            self._member = self._client.Member(self._settings, self._name)
+            connections.callback(_quietly, self._member.close)
+            while not self._stopping():
+                self._metrics.beat()
+                if (assignment := self._member.assignment) is None:
+                    self._member.poll(0.25)
+                elif self._take_over(assignment):
+                    self._metrics.ready = True
+                    log.info("Ready, with partitions %s.", assignment.partitions)
+                    self._work(assignment)
+                    self._metrics.ready = False
+
+    def _holds(self, assignment: Assignment, timeout: float = 0) -> bool:
+        """Called only when nothing is uncommitted, so a rebalance never throws work away."""
+        self._metrics.beat()
+        self._member.poll(timeout)
+        return self._member.assignment is assignment and not self._stopping()
+
+    def _take_over(self, assignment: Assignment) -> bool:
+        shard = self._shard
+        self._fence_the_departed()
+        committed = self._member.committed(assignment.partitions) if assignment.partitions else {}
+        # Where the offset is still ours, nobody has touched the state since.
+        shard.keep(p for p, (offset, _) in committed.items() if shard.offsets.get(p) == offset)
+        if gained := [p for p in assignment.partitions if p not in shard.offsets]:
+            with closing(Restore(self._cluster, self._topics.records, shard, committed).steps(gained)) as steps:
+                return all(self._holds(assignment) for _ in steps)
+        return True
+
+    def _fence_the_departed(self) -> None:
+        """A dead or frozen worker's open transaction would hold us, and every subscriber, until it timed out."""
+        workers = self._name.rpartition(".")[0]
+        if names := {name for name in self._cluster.open_transactions() if name.rpartition(".")[0] == workers}:
+            for name in names - self._cluster.members():
+                log.warning("Aborting the open transaction of %s, which has left the group.", name)
+                self._client.Writer(self._settings, name).close()
+
+    def _work(self, assignment: Assignment) -> None:
+        if not assignment.partitions:
+            while self._holds(assignment, 0.25):
+                pass
+            return
+        shard = self._shard
+        reader = self._client.Reader(self._settings, self._settings.records, shard.offsets, False)
+        try:
+            patience = COMMIT_EVERY
+            while True:
+                transaction = Transaction(self._settings, self._topics, shard)
+                while True:
+                    batch = reader.poll(POLL)
+                    if batch.values:
+                        self._process(batch, transaction)
+                    age = time.monotonic() - transaction.began
+                    if age >= patience or transaction.full or self._stopping():
+                        break
+                    due = transaction.has_alerts or age >= COMMIT_EVERY
+                    if due and len(batch.values) < BATCH and sum(_lag(reader).values()) < BATCH // 10:
+                        break
+                self._metrics.lag(_lag(reader))
+                if (offsets := reader.positions()) != shard.offsets:
+                    seconds = self._commit(transaction, offsets, assignment)
+                    patience = min(max(COMMIT_EVERY, 10 * seconds), COMMIT_AT_LEAST_EVERY)
+                if not self._holds(assignment):
+                    return
+        finally:
+            _quietly(reader.close)
+
+    def _process(self, batch: Batch, transaction: Transaction) -> None:
+        settings, topics, metrics = self._settings, self._topics, self._metrics
+        records, rows, rejected = self._decoder.decode(batch.values, batch.keys)
+        undecoded = len(rejected)
+        if len(records):
+            with metrics.lock:
+                result = metrics.pipeline.process(records)
+            slots, partitions = result.slot, batch.partitions[rows]
+            if (refused := slots < 0).any():
+                reason = "The worker holds as many engines as it may. Raise --max-engines, or add workers."
+                rejected = dict(sorted((rejected | dict.fromkeys(rows[refused].tolist(), reason)).items()))
+                slots, partitions = slots[~refused], partitions[~refused]
+            if len(new := self._shard.settle(slots, partitions)):
+                transaction.has_new_engines = True
+                self._note_placement(new)
+            transaction.changed(slots)
+            timestamps = np.full(len(records), -1)
+            for alert, row in zip(result.alerts, result.alert_rows, strict=True):
+                timestamps[row] = batch.message(rows[row]).timestamp
+                transaction.add(alert_message(alert, settings, topics))
+                transaction.has_alerts = True
+            metrics.processed(result, timestamps)
+        for row, reason in rejected.items():
+            transaction.add(dead_letter(batch.message(row), reason, settings, topics))
+        metrics.dead_lettered(len(rejected), undecoded)
+
+    def _note_placement(self, slots: np.ndarray) -> None:
+        """No worker sees another's engines, so this is the only sign of one that is split between two workers."""
+        for slot in slots[:100].tolist() if self._check_placement else ():
+            engine, home = self._shard.fleet.ids[slot], self._shard.home[slot]
+            if home != (usual := partition_of(engine.encode(), self._topics.records)):
+                self._check_placement = False
+                log.warning(
+                    "Engine %r came on partition %d, but Java clients and gaspath's commands would send it to %d. "
+                    "An engine must keep to one partition. With librdkafka, set partitioner=murmur2_random.",
+                    *(engine, home, usual),
+                )
+                return
+
+    def _commit(self, transaction: Transaction, offsets: dict[int, int], assignment: Assignment) -> float:
+        began = time.monotonic()
+        if transaction.has_new_engines:
+            # They may be old engines that added partitions have sent here.
+            now, before = self._cluster.topic(self._settings.records), self._topics.records
+            if now is None or now.id != before.id:
+                raise KafkaFailure(f"{self._settings.records} was deleted")
+            require_partitions(self._cluster, before.partitions, now.partitions)
+        transaction.commit(self._writer, offsets, assignment.generation)
+        seconds = time.monotonic() - began
+        self._metrics.committed(seconds)
+        return seconds
+
+
+def _lag(reader: Reader) -> dict[int, int]:
+    ends = reader.ends()
+    return {partition: max(ends[partition] - position, 0) for partition, position in reader.positions().items()}
+
+
+def _quietly(close: Callable[[], None]) -> None:
+    """A connection that will not close must not hide the reason for closing it."""
+    with suppress(KafkaFailure):
+        close()

@@ -1,0 +1,62 @@
+"""The partitions that a worker owns, and which engine lives on which."""
+
+import logging
+from collections.abc import Iterable
+
+import numpy as np
+
+from gaspath.streaming.metrics import Metrics
+
+log = logging.getLogger(__name__)
+
+MAX_REPORTED = 100
+
+
+class Shard:
+    def __init__(self, metrics: Metrics) -> None:
+        self.metrics = metrics
+        self.fleet = metrics.pipeline.fleet
+        self.offsets: dict[int, int] = {}
+        """Per restored partition, the offset that its committed state has reached."""
+        self.described: set[int] = set()
+        """The partitions whose state already holds this model's layout."""
+        self.home = np.full(0, -1, np.int32)
+        """Per slot, the partition that keeps the engine's state; -1 for a free slot."""
+        self._reported: set[str] = set()
+
+    def homes(self, slots: np.ndarray) -> np.ndarray:
+        if len(slots) and slots.max() >= len(self.home):
+            self.home = np.append(self.home, np.full(slots.max() + 1, -1, np.int32))
+        return self.home[slots]
+
+    def settle(self, slots: np.ndarray, partitions: np.ndarray) -> np.ndarray:
+        """Give new engines the partition of their first record, and report records elsewhere. Returns the new slots."""
+        homes = self.homes(slots)
+        if np.array_equal(homes, partitions):
+            return slots[:0]
+        new, first = np.unique(slots[homes < 0], return_index=True)
+        self.home[new] = partitions[homes < 0][first]
+        astray = np.flatnonzero(self.home[slots] != partitions)
+        self.metrics.misplaced(len(astray))
+        for row in astray[np.unique(slots[astray], return_index=True)[1]].tolist():
+            self.report(self.fleet.ids[slots[row]], self.home[slots[row]], partitions[row])
+        return new
+
+    def report(self, engine: str, home: int, other: int) -> None:
+        if engine not in self._reported and len(self._reported) < MAX_REPORTED:
+            self._reported.add(engine)
+            log.warning(
+                "Engine %r is on two partitions, %d and %d, so its records may come out of order or reach two workers. "
+                "Key every record by its engine id, and give every producer the same partitioner.",
+                *(engine, home, other),
+            )
+
+    def keep(self, partitions: Iterable[int]) -> None:
+        """Forget every other partition, half-restored ones included."""
+        self.offsets = {partition: self.offsets[partition] for partition in partitions}
+        self.described &= set(self.offsets)
+        slots = np.flatnonzero((self.home >= 0) & ~np.isin(self.home, list(self.offsets)))
+        with self.metrics.lock:
+            self.fleet.drop(slots)
+        self.home[slots] = -1
+        self.metrics.lag({})

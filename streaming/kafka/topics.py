@@ -1,0 +1,89 @@
+"""The four topics: made where they are missing, and refused where they would lose state."""
+
+from typing import NamedTuple
+
+from kafka.partitioner import murmur2
+
+from gaspath.models.errors import InputError
+from gaspath.streaming.kafka.cluster import Cluster, Topic
+
+STATE = {
+    "cleanup.policy": "compact",
+    # The newest segment is never compacted, and a restore has to read all of it.
+    "segment.bytes": str(32 << 20),
+    "segment.ms": "3600000",
+    "min.cleanable.dirty.ratio": "0.3",
+}
+DEAD_LETTERS = {"max.message.bytes": str(2 << 20)}
+"""Room for the largest record that a broker takes by default, and the headers that explain it."""
+NOTE = "gaspath partitions="
+
+
+class Topics(NamedTuple):
+    records: Topic
+    alerts: Topic
+    dead_letters: Topic
+    dead_letter_bytes: int
+
+    @property
+    def note(self) -> str:
+        """Goes with the group's offsets, where every worker can see it, whichever partitions it has."""
+        return f"{NOTE}{self.records.partitions}"
+
+
+def partition_of(key: bytes, topic: Topic) -> int:
+    """Where Kafka's Java client puts this key."""
+    return (murmur2(key) & 0x7FFFFFFF) % topic.partitions
+
+
+def records_topic(cluster: Cluster) -> Topic:
+    settings = cluster.settings
+    if topic := cluster.topic(settings.records):
+        return topic
+    try:
+        state = cluster.topic(settings.state)
+    except InputError:  # A user who only publishes may not be allowed to see it.
+        state = None
+    return cluster.create(settings.records, state.partitions if state else settings.partitions, {})
+
+
+def alerts_topic(cluster: Cluster) -> Topic:
+    settings = cluster.settings
+    return cluster.topic(settings.alerts) or cluster.create(settings.alerts, settings.partitions, {})
+
+
+def worker_topics(cluster: Cluster) -> Topics:
+    settings = cluster.settings
+    records = records_topic(cluster)
+    state = cluster.topic(settings.state) or cluster.create(settings.state, records.partitions, STATE)
+    if state.partitions != records.partitions:
+        raise InputError(
+            f"{settings.records} has {records.partitions} partitions and {settings.state} has {state.partitions}, "
+            f"so engines would be parted from their state. {_remedy(cluster, state.partitions)}"
+        )
+    if (policy := cluster.config(settings.state)["cleanup.policy"]) != "compact":
+        raise InputError(
+            f"{settings.state} has cleanup.policy={policy}, so Kafka would delete the state of quiet engines. "
+            "Set cleanup.policy=compact on it."
+        )
+    for note in cluster.offset_notes():
+        if note.startswith(NOTE):
+            require_partitions(cluster, int(note.removeprefix(NOTE)), records.partitions)
+    dead_letters = cluster.topic(settings.dead_letters) or cluster.create(settings.dead_letters, 1, DEAD_LETTERS)
+    room = int(cluster.config(settings.dead_letters)["max.message.bytes"])
+    return Topics(records, alerts_topic(cluster), dead_letters, room)
+
+
+def require_partitions(cluster: Cluster, before: int, now: int) -> None:
+    if before != now:
+        raise InputError(
+            f"{cluster.settings.records} has gone from {before} to {now} partitions, which moves engines away from "
+            f"their state. {_remedy(cluster, before)}"
+        )
+
+
+def _remedy(cluster: Cluster, partitions: int) -> str:
+    return (
+        f"To keep the state, save the unread records, make {cluster.settings.records} anew with {partitions} "
+        "partitions and send them again. To start afresh, use another --topic-prefix."
+    )

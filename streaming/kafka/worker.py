@@ -1,0 +1,58 @@
+"""The consumer-group worker."""
+
+import logging
+import time
+import uuid
+from contextlib import closing
+
+from gaspath.streaming.kafka.client import KafkaFailure, client_name
+from gaspath.streaming.kafka.cluster import Cluster
+from gaspath.streaming.kafka.decoding import Decoder
+from gaspath.streaming.kafka.session import Session
+from gaspath.streaming.kafka.settings import KafkaSettings
+from gaspath.streaming.kafka.shard import Shard
+from gaspath.streaming.metrics import Metrics
+from gaspath.streaming.pipeline import Pipeline
+
+log = logging.getLogger(__name__)
+
+
+class Worker:
+    """Runs a fresh pipeline on its share of the records topic, with each alert delivered exactly once."""
+
+    def __init__(
+        self, pipeline: Pipeline, settings: KafkaSettings | None = None, metrics: Metrics | None = None
+    ) -> None:
+        self.settings = settings or KafkaSettings()
+        self.metrics = metrics or Metrics(pipeline)
+        self.name = f"{self.settings.topic_prefix}.worker.{uuid.uuid4().hex[:12]}"
+        """Its client id in the group, and its transactional id."""
+        self._decoder = Decoder(pipeline.profile)
+        self._stopping = False
+
+    def stop(self) -> None:
+        """Make `run` commit, leave the group and return. Safe in a signal handler and from another thread."""
+        self._stopping = True
+
+    def run(self) -> None:
+        """Until `stop`. Once it has reached the cluster, it waits out Kafka's failures; any other error ends it."""
+        settings, metrics = self.settings, self.metrics
+        log.info("Worker %s reads %s with %s.", self.name, settings.records, client_name(settings))
+        shard = Shard(metrics)
+        connected = False
+        while not self._stopping:
+            try:
+                with closing(Cluster(settings)) as cluster:
+                    connected = True
+                    Session(cluster, self.name, shard, self._decoder, lambda: self._stopping).run()
+            except KafkaFailure as failure:
+                if not connected:
+                    raise
+                # Even a commit that seemed to fail may have happened. Only the state topic knows.
+                log.warning("%s. Going back to the last commit.", str(failure).rstrip("."))
+                metrics.aborted()
+                metrics.beat()
+                time.sleep(0.5)
+            finally:
+                metrics.ready = False
+                shard.keep([])
