@@ -6,17 +6,15 @@ from collections import Counter as Tally
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import product
-from typing import TYPE_CHECKING, get_args
+from typing import get_args
 
 import numpy as np
 from prometheus_client import CollectorRegistry, Counter, Histogram, Info, Metric, ProcessCollector
-from prometheus_client.core import GaugeMetricFamily
 
 from gaspath.models.stages import Status
 from gaspath.streaming.alerts import Alert, Kind
-
-if TYPE_CHECKING:
-    from gaspath.streaming.pipeline import Pipeline, Result
+from gaspath.streaming.fleet_metrics import FleetSnapshot, gauge
+from gaspath.streaming.pipeline import Pipeline, Result
 
 STALL_SECONDS = 300
 """A worker whose loop has not come round for this long is unhealthy."""
@@ -38,7 +36,7 @@ class Metrics:
     `engines` caps how many engines get series of their own.
     """
 
-    def __init__(self, pipeline: "Pipeline", engines: int = 250) -> None:
+    def __init__(self, pipeline: Pipeline, engines: int = 250) -> None:
         self.pipeline = pipeline
         self.lock = threading.RLock()
         """Hold it while changing the pipeline or its fleet, since a scrape reads them from another thread."""
@@ -83,7 +81,7 @@ class Metrics:
     def healthy(self) -> bool:
         return time.monotonic() - self._beat < STALL_SECONDS
 
-    def processed(self, result: "Result", timestamps: np.ndarray) -> None:
+    def processed(self, result: Result, timestamps: np.ndarray) -> None:
         """Count a batch. `timestamps` are its rows' Kafka timestamps in milliseconds, negative where there is none."""
         self._uncommitted.records += np.bincount(result.status, minlength=len(Status))
         for alert, row in zip(result.alerts, result.alert_rows, strict=True):
@@ -133,15 +131,18 @@ class Metrics:
         self._misplaced.inc(records)
 
     def _hear(self, slots: np.ndarray, when: float | np.ndarray) -> None:
-        if len(slots):
-            with self.lock:
-                if slots.max() >= len(self._heard):
-                    self._heard = np.append(self._heard, np.full(slots.max() + 1, np.nan))
-                self._heard[slots] = when
+        with self.lock:
+            if len(self._heard) < (needed := len(self.pipeline.fleet.ids)):
+                self._heard = np.append(self._heard, np.full(needed, np.nan))
+            self._heard[slots] = when
 
     def collect(self) -> Iterator[Metric]:
-        yield GaugeMetricFamily("gaspath_ready", "1 once the worker has restored its partitions.", self.ready)
-        lag = GaugeMetricFamily("gaspath_lag_records", "Offsets yet to be read.", labels=["partition"])
-        for partition, offsets in self._lag.items():
-            lag.add_metric([str(partition)], offsets)
-        yield lag
+        with self.lock:
+            # During a restore, a slot may still hold the time of the engine that had it before.
+            heard = np.full(len(self.pipeline.fleet.ids), np.nan)
+            if self.ready:
+                heard[: len(self._heard)] = self._heard[: len(heard)]
+            fleet = FleetSnapshot(self.pipeline, heard, time.time(), self._cap)
+        yield gauge("ready", "1 while the worker is processing its partitions.", "", [(self.ready and self.healthy,)])
+        yield gauge("lag_records", "Offsets yet to be read.", "partition", ((str(p), n) for p, n in self._lag.items()))
+        yield from fleet.families()
