@@ -128,7 +128,10 @@ def _decode(node: Any, arrays: list[bytes]) -> Any:
 def _stored_class(name: str) -> type:
     module, _, attribute = name.partition(":")
     found = None
-    if re.fullmatch(r"[a-z][a-z0-9_.]*", module) and (Path(__file__).parent / f"{module.replace('.', '/')}.py").exists():
+    if (
+        re.fullmatch(r"[a-z][a-z0-9_.]*", module)
+        and (Path(__file__).parent / f"{module.replace('.', '/')}.py").exists()
+    ):
         found = getattr(importlib.import_module(_PACKAGE + module), attribute, None)
     if not (isinstance(found, type) and issubclass(found, Stored)):
         raise ValueError(f"it holds an unknown part, {name!r}")

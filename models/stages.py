@@ -10,6 +10,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from gaspath.models.compiled import kernel
 from gaspath.models.state import Field, State
 
 WARM_UP = 10
@@ -67,6 +68,8 @@ class Readings(NamedTuple):
     event_channel: np.ndarray
     """(n,) int16: the channel of a sensor change, or -1. The quality stage keeps a named channel's corrected
     readings continuous across the change, so later stages need not re-base for it."""
+    doubted: np.ndarray | None = None
+    """(n,) bool: a lone jump in one channel was masked. It may yet prove to be the first record of a fault."""
 
 
 @dataclass
@@ -153,3 +156,25 @@ class Finding:
     """(class, probability), the likeliest first."""
     detail: str = ""
     """A sentence for the alert, where evidence and causes do not say it all."""
+
+
+class Changes(NamedTuple):
+    """Where a kernel notes that a per-channel alert changed level: (row, channel, level, onset key) in `entries`."""
+
+    entries: np.ndarray
+    count: np.ndarray
+
+    @classmethod
+    def room_for(cls, most: int) -> "Changes":
+        # Pages that are never written cost nothing.
+        return cls(np.empty((most, 4), np.int64), np.zeros(1, np.int64))
+
+    def noted(self) -> list[list[int]]:
+        return self.entries[: self.count[0]].tolist()
+
+
+@kernel
+def note_change(changes: Changes, row: int, channel: int, level: int, onset: int) -> None:
+    entry = changes.entries[changes.count[0]]
+    entry[0], entry[1], entry[2], entry[3] = row, channel, level, onset
+    changes.count[0] += 1

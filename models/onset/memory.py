@@ -1,0 +1,134 @@
+"""What the onset detector remembers of an engine: its level, its last flights and its open faults."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from gaspath.models.compiled import kernel
+from gaspath.models.onset.search import WINDOW, Workings
+from gaspath.models.stages import LANES
+from gaspath.models.state import Field, Meaning
+
+TRACKING = 100
+"""Flights over which the level follows wear. Over 50, slow failures give too little warning."""
+GATE_RATES = (1.0, 0.4, 0.15)
+"""Of the moving averages that decide whether a search is worth making."""
+
+
+class Phase(IntEnum):
+    FREE = 0
+    SUSPECT = 1
+    """Flagged on part of a flight; no alert yet."""
+    GROWING = 2
+    """Alerted, and still in the window, so its onset and size are still being estimated."""
+    SETTLED = 3
+    """Taken into the level, so that the search is free for the next fault."""
+
+
+class Memory(NamedTuple):
+    level: np.ndarray
+    """The mean corrected reading, settled faults included."""
+    count: np.ndarray
+    """The records that the level rests on."""
+    trend: np.ndarray
+    """This engine's wear per flight, beyond the fleet's."""
+    healthy: np.ndarray
+    """While a fault is open: where the level would be without any."""
+    flight: np.ndarray
+    flown: np.ndarray
+    """Flights since the level was last started afresh, until it is warm."""
+    seen: np.ndarray
+    window: np.ndarray
+    present: np.ndarray
+    stamps: np.ndarray
+    head: np.ndarray
+    filled: np.ndarray
+    gate: np.ndarray
+    smoothed: np.ndarray
+    phase: np.ndarray
+    age: np.ndarray
+    onset: np.ndarray
+    shift: np.ndarray
+    doubt: np.ndarray
+    """The evidence, summed since it was last nil, that a lane's fault has gone."""
+
+
+def fields(blocks: int, channels: int, sensors: int, directions: int) -> dict[str, Field]:
+    record = (blocks, channels)
+    layout = Memory(
+        level=Field(np.float64, record, 0, Meaning.READING),
+        count=Field(np.float32, (blocks,)),
+        trend=Field(np.float32, record),
+        healthy=Field(np.float64, record, 0, Meaning.READING),
+        flight=Field(np.int64),
+        flown=Field(np.int8),
+        seen=Field(np.int8),
+        window=Field(np.float32, (WINDOW, *record), 0, Meaning.READING),
+        present=Field(np.bool_, (WINDOW, blocks)),
+        stamps=Field(np.int64, (WINDOW, 2)),
+        head=Field(np.int8),
+        filled=Field(np.int8),
+        gate=Field(np.float32, (blocks, len(GATE_RATES), directions), 0, Meaning.DERIVED),
+        smoothed=Field(np.float32, (blocks * sensors,), 0, Meaning.DERIVED),
+        phase=Field(np.int8, (LANES,)),
+        age=Field(np.int32, (LANES,)),
+        onset=Field(np.int64, (LANES, 2)),
+        shift=Field(np.float32, (LANES, *record)),
+        doubt=Field(np.float32, (LANES,)),
+    )
+    return {f"onset.{name}": field for name, field in layout._asdict().items()}
+
+
+@kernel
+def begin_flight(memory: Memory, s: int, drift: np.ndarray, is_open: bool) -> None:
+    """Let one flight's wear pass."""
+    for b in range(drift.shape[0]):
+        for c in range(drift.shape[1]):
+            wear = drift[b, c] + memory.trend[s, b, c]
+            memory.level[s, b, c] += wear
+            if is_open:
+                memory.healthy[s, b, c] += wear
+    memory.seen[s] = 0
+
+
+@kernel
+def widen_window(memory: Memory, s: int, stamp: np.ndarray) -> None:
+    head = (memory.head[s] + 1) % WINDOW
+    memory.head[s], memory.filled[s] = head, min(memory.filled[s] + 1, WINDOW)
+    memory.stamps[s, head, 0], memory.stamps[s, head, 1] = stamp[0], stamp[1]
+    for b in range(memory.present.shape[2]):
+        memory.present[s, head, b] = False
+
+
+@kernel
+def forget_window(memory: Memory, s: int) -> None:
+    """The level has moved, so what was measured against it no longer counts."""
+    memory.filled[s] = 0
+    for b in range(memory.gate.shape[1]):
+        for j in range(memory.gate.shape[2]):
+            for d in range(memory.gate.shape[3]):
+                memory.gate[s, b, j, d] = 0
+    for k in range(memory.smoothed.shape[1]):
+        memory.smoothed[s, k] = 0
+
+
+@kernel
+def recall_window(memory: Memory, s: int, drift: np.ndarray, work: Workings) -> None:
+    for age in range(memory.filled[s]):
+        place = (memory.head[s] - age) % WINDOW
+        for b in range(drift.shape[0]):
+            present = memory.present[s, place, b]
+            work.present[age, b] = present
+            for c in range(drift.shape[1]):
+                then = memory.level[s, b, c] - age * (drift[b, c] + memory.trend[s, b, c])
+                work.residual[age, b, c] = memory.window[s, place, b, c] - then if present else 0.0
+
+
+@kernel
+def settled_shift(memory: Memory, s: int, b: int, c: int) -> float:
+    total = 0.0
+    for lane in range(LANES):
+        if memory.phase[s, lane] == Phase.SETTLED:
+            total += memory.shift[s, lane, b, c]
+    return total

@@ -1,0 +1,250 @@
+"""Follows each engine record by record: its level, the EMA, the outlier score and, behind a gate, the search."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gaspath.models.compiled import kernel
+from gaspath.models.gmmoc import Mixture, log_density
+from gaspath.models.onset.lanes import Entries, Fit, account, close, is_sensor_fault, review, standing, young_lane
+from gaspath.models.onset.memory import (
+    GATE_RATES,
+    TRACKING,
+    Memory,
+    Phase,
+    begin_flight,
+    forget_window,
+    recall_window,
+    settled_shift,
+    widen_window,
+)
+from gaspath.models.onset.search import FLOOR, Directions, Workings, estimate, search
+from gaspath.models.records import Event
+from gaspath.models.stages import LANES, WARM_UP, Readings
+
+SMOOTHING = 0.3
+"""Of the EMA that GMMOC scores."""
+_HOLD = 0.7
+"""A young fault is dropped when its score, which had passed 1, falls below this."""
+_TREND_RATE = 0.25 / TRACKING**2
+"""With the level's own rate, this damps the pair critically."""
+_GATE_PRECISIONS = tuple((2 - rate) / rate for rate in GATE_RATES)
+
+
+class Rules(NamedTuple):
+    directions: Directions
+    named: int
+    drift: np.ndarray
+    """(blocks, channels): the fleet's wear per flight."""
+    mixture: Mixture
+    gate: float
+    """The squared standard score, along some direction, that starts a search."""
+    search_threshold: float
+    outlier_floor: float
+    outlier_threshold: float
+
+
+class Marks(NamedTuple):
+    """Per row. The last three have no rows unless traced."""
+
+    score: np.ndarray
+    lane: np.ndarray
+    statistics: np.ndarray
+    """(n, 2): the search's log-likelihood ratio, and GMMOC's negative log density."""
+    expected: np.ndarray
+    features: np.ndarray
+
+
+@kernel
+def track(
+    rules: Rules,
+    memory: Memory,
+    readings: Readings,
+    work: Workings,
+    rows: np.ndarray,
+    line: np.ndarray,
+    along: np.ndarray,
+    marks: Marks,
+    out: Entries,
+) -> None:
+    blocks = rules.drift.shape[0]
+    for i in range(len(readings.slot)):
+        s, b, x = readings.slot[i], readings.block[i], readings.corrected[i]
+        if readings.event[i] != Event.NONE:
+            _maintain(rules, memory, s, readings.event[i], readings.event_channel[i], line, out, i)
+        if not readings.usable[i]:
+            continue
+        is_open = False
+        for lane in range(LANES):
+            is_open |= memory.phase[s, lane] != Phase.FREE
+        if readings.flight[i] != memory.flight[s]:
+            memory.flight[s] = readings.flight[i]
+            _next_flight(rules, memory, s, readings.stamp[i], is_open)
+        memory.seen[s] += 1
+        warm = memory.flown[s] > WARM_UP
+        # A doubted record is left out rather than filled, which would count against a fault that has just begun.
+        believed = not readings.doubted[i]  # type: ignore[index]
+
+        if is_open and believed:
+            review(rules.directions, memory, s, b, x, rows, out, i)
+        if warm and memory.filled[s] == 0:
+            widen_window(memory, s, readings.stamp[i])
+        if believed:
+            _learn(rules.directions, memory, s, b, x, warm, rows[0], along)
+        if warm:
+            _judge(rules, memory, s, memory.seen[s] >= blocks, work, line, marks, out, i)
+        if is_open or marks.lane[i] >= 0:
+            lane, score = standing(rules.directions, memory, s, line)
+            if lane >= 0:
+                marks.score[i] = max(score, marks.score[i]) if warm else score
+                marks.lane[i] = marks.lane[i] if marks.lane[i] >= 0 else lane
+        if warm and len(marks.expected):
+            for c in range(len(x)):
+                marks.expected[i, c] = memory.healthy[s, b, c] if is_open else memory.level[s, b, c]
+
+
+@kernel
+def _next_flight(rules: Rules, memory: Memory, s: int, stamp: np.ndarray, is_open: bool) -> None:
+    begin_flight(memory, s, rules.drift, is_open)
+    for lane in range(LANES if is_open else 0):
+        memory.age[s, lane] += 1
+    if memory.flown[s] == WARM_UP:
+        # A fault that outlived maintenance is watched from the new level on.
+        for b in range(rules.drift.shape[0]):
+            for c in range(rules.drift.shape[1]):
+                memory.healthy[s, b, c] = memory.level[s, b, c] - settled_shift(memory, s, b, c)
+    if memory.flown[s] <= WARM_UP:
+        memory.flown[s] += 1
+    if memory.flown[s] > WARM_UP:
+        widen_window(memory, s, stamp)
+
+
+@kernel
+def _learn(
+    directions: Directions,
+    memory: Memory,
+    s: int,
+    b: int,
+    x: np.ndarray,
+    warm: bool,
+    surprise: np.ndarray,
+    along: np.ndarray,
+) -> None:
+    """Take one record into the level and, once warm, into the window and the moving averages."""
+    count = min(memory.count[s, b], TRACKING - 1.0)
+    memory.count[s, b] = count + 1
+    rate = 1 / (count + 1)
+    scale = math.sqrt(count * rate)
+    for c in range(len(x)):
+        step = x[c] - memory.level[s, b, c]
+        memory.level[s, b, c] += rate * step
+        surprise[c] = scale * step
+    if not warm:
+        return
+    head = memory.head[s]
+    memory.present[s, head, b] = True
+    for d in range(len(along)):
+        along[d] = 0.0
+    for c in range(len(x)):
+        memory.window[s, head, b, c] = x[c]
+        if count == TRACKING - 1:
+            memory.trend[s, b, c] += _TREND_RATE * surprise[c]
+        value, projector = surprise[c], directions.projector[b, c]
+        for d in range(len(along)):
+            along[d] += value * projector[d]
+    for j in range(len(GATE_RATES)):
+        rate, gate = GATE_RATES[j], memory.gate[s, b, j]
+        for d in range(len(along)):
+            gate[d] += rate * (along[d] - gate[d])
+    sensors = memory.smoothed.shape[1] // len(memory.count[s])
+    for a in range(sensors):
+        whitened = 0.0
+        for c in range(a + 1):
+            whitened += directions.whitener[b, a, c] * surprise[c]
+        memory.smoothed[s, b * sensors + a] += SMOOTHING * (whitened - memory.smoothed[s, b * sensors + a])
+
+
+@kernel
+def _judge(
+    rules: Rules,
+    memory: Memory,
+    s: int,
+    whole: bool,
+    work: Workings,
+    line: np.ndarray,
+    marks: Marks,
+    out: Entries,
+    i: int,
+) -> None:
+    outlier = -log_density(memory.smoothed[s], rules.mixture)
+    outlier_score = (outlier - rules.outlier_floor) / (rules.outlier_threshold - rules.outlier_floor)
+    if len(marks.features):
+        for k in range(marks.features.shape[1]):
+            marks.features[i, k] = memory.smoothed[s, k]
+
+    young, nearest = young_lane(memory, s), _gate(memory, s)
+    ratio, direction, hypothesis = FLOOR + nearest / 2, 0, 0
+    searched = nearest > rules.gate or outlier_score > 1 or young >= 0
+    if searched:
+        recall_window(memory, s, rules.drift, work)
+        ratio, direction, hypothesis = search(rules.directions, work, memory.filled[s], memory.count[s])
+    if len(marks.statistics):
+        marks.statistics[i, 0], marks.statistics[i, 1] = ratio, outlier
+
+    score = max((ratio - FLOOR) / (rules.search_threshold - FLOOR), outlier_score)
+    marks.score[i] = min(score, 1.0)
+    if searched and score > (_HOLD if young >= 0 else 1.0):
+        hypothesis, length = estimate(rules.directions, work, memory.filled[s], hypothesis)
+        fit = Fit(direction, hypothesis, length, score > 1, whole)
+        if account(rules.directions, rules.named, rules.drift, memory, s, work, fit, line, out, i) and score > 1:
+            marks.score[i], marks.lane[i] = 1 + math.log(score), out.lane[out.count[0] - 1]
+    elif young >= 0:
+        close(memory, s, young, out, i)
+
+
+@kernel
+def _gate(memory: Memory, s: int) -> float:
+    """The largest squared standard score of any direction's moving averages."""
+    largest = 0.0
+    for j in range(len(GATE_RATES)):
+        peak = np.float32(0.0)
+        for d in range(memory.gate.shape[3]):
+            total = memory.gate[s, 0, j, d]
+            for b in range(1, memory.gate.shape[1]):
+                total += memory.gate[s, b, j, d]
+            peak = max(peak, abs(total))
+        largest = max(largest, float(peak) ** 2 * _GATE_PRECISIONS[j])
+    return largest
+
+
+@kernel
+def _maintain(
+    rules: Rules, memory: Memory, s: int, event: int, channel: int, line: np.ndarray, out: Entries, i: int
+) -> None:
+    """A shop visit or a new engine ends every fault, and a new sensor its own. A wash ends none by itself."""
+    if event == Event.ACKNOWLEDGE:
+        return
+    rebases = event != Event.SENSOR_CHANGE or channel < 0
+    for lane in range(LANES):
+        phase = memory.phase[s, lane]
+        if phase == Phase.FREE:
+            continue
+        replaced = event == Event.SENSOR_CHANGE and is_sensor_fault(rules.directions, memory, s, lane, channel, line)
+        if replaced or event == Event.SHOP_VISIT or event == Event.ENGINE_CHANGE or phase == Phase.SUSPECT:
+            close(memory, s, lane, out, i)
+            # The quality stage trims a named new sensor to read as the old one did, error and all.
+            rebases |= replaced and phase != Phase.SETTLED
+            for b in range(line.shape[0] if replaced and channel >= 0 else 0):
+                for c in range(line.shape[1]):
+                    memory.healthy[s, b, c] += memory.shift[s, lane, b, c]
+    if rebases:
+        memory.flown[s], memory.flight[s] = 0, 0
+        forget_window(memory, s)
+        for lane in range(LANES):
+            if memory.phase[s, lane] == Phase.GROWING:
+                memory.phase[s, lane] = Phase.SETTLED.value
+        for b in range(line.shape[0]):
+            memory.count[s, b] = 0
+            for c in range(line.shape[1]):
+                memory.trend[s, b, c] = 0

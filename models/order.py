@@ -1,0 +1,144 @@
+"""Puts each engine's records into flights, and finds those that are late or repeated."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gaspath.models.compiled import kernel
+from gaspath.models.records import ABSENT, Event, Records
+from gaspath.models.stages import Status
+from gaspath.models.state import Field, State
+
+REMEMBERED = 24
+"""The latest records whose identities are kept. Older ones are known only while no flight since has a gap."""
+LEAP = 20
+"""Usual steps. A record further ahead than this is doubted until `_BELIEVED` flights have followed on from it."""
+_BELIEVED = 3
+
+FIELDS = {
+    "order.last": Field(np.int64, (2,), ABSENT),
+    "order.before_leap": Field(np.int64, (), ABSENT),
+    "order.since_leap": Field(np.int8),
+    "order.whole_since": Field(np.int64, (), np.iinfo(np.int64).max),
+    "order.flight": Field(np.int64),
+    "order.blocks_seen": Field(np.uint32),
+    "order.identities": Field(np.uint32, (REMEMBERED,)),
+    "order.next_identity": Field(np.uint8),
+}
+
+
+class _Memory(NamedTuple):
+    last: np.ndarray
+    before_leap: np.ndarray
+    since_leap: np.ndarray
+    whole_since: np.ndarray
+    flight: np.ndarray
+    blocks_seen: np.ndarray
+    identities: np.ndarray
+    next_identity: np.ndarray
+
+
+def order(
+    state: State, slot: np.ndarray, records: Records, regime: np.ndarray, block_of: np.ndarray, steps: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each row's status (NORMAL if it is in order), its flight, and its event (none on a duplicate).
+
+    `regime` is -1 where the model does not know it. `steps` is the usual step in cycles and in microseconds.
+    """
+    status, flight, event = np.empty(len(slot), np.int8), np.empty(len(slot), np.int64), records.event.copy()
+    memory = _Memory(*(state[name] for name in FIELDS))
+    _order(memory, slot, records.stamp, records.values, regime, block_of, steps, status, flight, event)
+    return status, flight, event
+
+
+@kernel
+def _order(
+    memory: _Memory,
+    slot: np.ndarray,
+    stamp: np.ndarray,
+    values: np.ndarray,
+    regime: np.ndarray,
+    block_of: np.ndarray,
+    steps: np.ndarray,
+    status: np.ndarray,
+    flight: np.ndarray,
+    event: np.ndarray,
+) -> None:
+    whole = 0
+    for block in block_of:
+        whole |= 1 << block
+    for i in range(len(slot)):
+        s = slot[i]
+        axis = 0 if stamp[i, 0] != ABSENT else 1
+        key = stamp[i, axis]
+        blank = _is_blank(values[i])
+        placed = not blank and key != ABSENT and regime[i] >= 0
+        identity = np.uint32((key * 33 + regime[i] + 1) & 0xFFFFFFFF)
+        if event[i] == Event.ENGINE_CHANGE and not (placed and _is_remembered(memory, s, identity)):
+            # The new engine counts its own cycles.
+            memory.last[s, 0] = ABSENT
+            for k in range(REMEMBERED):
+                memory.identities[s, k] = 0
+        if placed:
+            status[i] = _place(memory, s, axis, key, identity, 1 << block_of[regime[i]], whole, LEAP * steps[axis])
+        else:
+            status[i] = Status.OFF if blank and event[i] != Event.NONE else Status.INVALID
+        if status[i] == Status.NORMAL and stamp[i, 1] != ABSENT:
+            memory.last[s, 1] = stamp[i, 1]
+        if status[i] == Status.DUPLICATE:
+            event[i] = Event.NONE
+        flight[i] = memory.flight[s]
+
+
+@kernel
+def _place(memory: _Memory, s: int, axis: int, key: int, identity: int, bit: int, whole: int, leap: float) -> Status:
+    last, seen, before = memory.last[s, axis], memory.blocks_seen[s], memory.before_leap[s]
+    ahead = float(key) - float(last)
+    joins = last != ABSENT and not seen & bit and (key == last or (axis == 1 and 0 < ahead <= leap))
+    if not joins and key <= last:
+        if _is_remembered(memory, s, identity) or (axis == 0 and memory.whole_since[s] <= key < last):
+            return Status.DUPLICATE
+        nearer_before = float(key) - float(before) < -ahead if before != ABSENT else -ahead > 5 * leap
+        resumes = memory.since_leap[s] < _BELIEVED and key >= before and nearer_before
+        if key < last and not resumes:
+            _remember(memory, s, identity)
+            return Status.LATE
+        if resumes:
+            memory.since_leap[s] = _BELIEVED
+    if not joins:
+        if ahead > leap:
+            if memory.since_leap[s] >= _BELIEVED:
+                memory.before_leap[s] = last
+            memory.since_leap[s] = 0
+        elif memory.since_leap[s] < _BELIEVED:
+            memory.since_leap[s] += 1
+        if axis == 0 and (key != last + 1 or seen != whole):
+            memory.whole_since[s] = key
+        memory.flight[s] += 1
+        memory.blocks_seen[s] = 0
+    memory.last[s, axis] = key
+    memory.blocks_seen[s] |= bit
+    _remember(memory, s, identity)
+    return Status.NORMAL
+
+
+@kernel
+def _remember(memory: _Memory, s: int, identity: int) -> None:
+    memory.identities[s, memory.next_identity[s]] = identity
+    memory.next_identity[s] = (memory.next_identity[s] + 1) % REMEMBERED
+
+
+@kernel
+def _is_remembered(memory: _Memory, s: int, identity: int) -> bool:
+    found = False
+    for k in range(REMEMBERED):
+        found |= memory.identities[s, k] == identity
+    return found
+
+
+@kernel
+def _is_blank(row: np.ndarray) -> bool:
+    for value in row:  # noqa: SIM110 (Numba compiles no generator expressions)
+        if value == value:
+            return False
+    return True

@@ -1,0 +1,308 @@
+"""Masks readings that say nothing about the engine, and corrects the rest with the baseline."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from gaspath.models.baseline import Baseline, Surface
+from gaspath.models.compiled import kernel
+from gaspath.models.covariance import ordinary_distance, robust_covariance, whitener
+from gaspath.models.filling import Scratch, fill
+from gaspath.models.model_file import Stored
+from gaspath.models.records import Event
+from gaspath.models.stages import Readings, Status
+from gaspath.models.state import Field, Meaning, State
+
+JUMP = 5.5
+"""Standard deviations. A jump this large in one channel counts only if the record before leant the same way."""
+FOREIGN = 25.0
+"""Fleet standard deviations from the baseline at which a new engine is taken to be of another type."""
+SETTLING = 20
+"""Records over which a new sensor is trimmed to agree with the others."""
+_RATE, _CATCH_UP = 0.1, 0.6
+_FIRST_TRIES = 3
+
+
+class Flaw(IntEnum):
+    NONE = 0
+    MISSING = 1
+    STUCK = 2
+    IMPLAUSIBLE = 3
+    WILD = 4
+
+
+class _Bounds(NamedTuple):
+    whiteners: np.ndarray
+    """(2, blocks, channels, channels): about the fleet, and about an engine's recent readings."""
+    jumps: np.ndarray
+    """(2, blocks, channels, channels): per channel, the whitened unit direction in which its error moves a record."""
+    band: np.ndarray
+    """(2, blocks, channels): plausible distance from the reference, before and after a channel has read well."""
+    stuck_run: np.ndarray
+    patience: np.ndarray
+    telling: np.ndarray
+    continuous: bool
+    foreign: float
+    ordinary: float
+
+
+class _Memory(NamedTuple):
+    recent: np.ndarray
+    started: np.ndarray
+    tries: np.ndarray
+    previous: np.ndarray
+    repeats: np.ndarray
+    residual: np.ndarray
+    proven: np.ndarray
+    trim: np.ndarray
+    settling: np.ndarray
+    outage: np.ndarray
+
+
+class Quality(Stored):
+    """A reading is masked when it is missing, repeats itself exactly, is implausible, or jumps alone and once."""
+
+    def __init__(self, continuous: bool = False) -> None:
+        self.continuous = continuous
+
+    def fit(self, baseline: Baseline, slot: np.ndarray, regime: np.ndarray, values: np.ndarray) -> "Quality":
+        """From healthy records in each engine's order."""
+        sensors, floor = baseline.coefficients_.shape[2], baseline.noise_floor_
+        block = baseline.block_of_[regime]
+        corrected = baseline.transform(values[:, sensors:], values[:, :sensors], regime)
+        fleet, engine, repeated, absent = [], [], [], []
+        for b, reference in enumerate(baseline.reference_):
+            rows = np.flatnonzero(block == b)
+            rows = rows[np.argsort(slot[rows], kind="stable")]
+            x, raw, owner = corrected[rows], values[rows], slot[rows]
+            fleet.append(robust_covariance(x - reference, floor))
+            steps = (x[5:] - x[:-5])[owner[5:] == owner[:-5]]
+            engine.append(robust_covariance(steps / 2**0.5, floor) if len(steps) > 20 else fleet[-1])
+            repeated.append((raw[1:] == raw[:-1])[owner[1:] == owner[:-1]])
+            absent.append(np.isnan(raw[1:])[owner[1:] == owner[:-1]])
+        self.whiteners_ = np.array([[whitener(c) for c in kind] for kind in (fleet, engine)])
+        jumps = np.einsum("kbwc,bjc->kbjw", self.whiteners_, _error_directions(baseline))
+        self.jumps_ = np.ascontiguousarray(jumps / np.linalg.norm(jumps, axis=-1, keepdims=True))
+
+        sd, size = np.sqrt(np.diagonal(fleet, axis1=1, axis2=2)), np.abs(baseline.reference_)
+        first, later = np.maximum(10 * sd, 0.1 * size), np.maximum(25 * sd, 0.3 * size)
+        # A running machine's vibration can truly grow tenfold; a gas path's snapshots cannot.
+        self.band_ = np.array([later, np.full_like(later, np.inf)] if self.continuous else [first, later])
+        self.band_[:, :, sensors:][1] = np.inf
+
+        share = (np.concatenate(repeated).sum(axis=0) + 0.5) / (sum(map(len, repeated)) + 1)
+        still = (baseline.scatter_ < 1.5 * floor).any(axis=0)
+        self.stuck_run_ = np.where(still, np.inf, np.ceil(np.log(0.02) / np.log(share)))
+        self.telling_ = ~still[:sensors] | still[:sensors].all()
+        self.patience_ = np.array([_patience(r & ~still | a) for r, a in zip(repeated, absent, strict=True)])
+        return self
+
+    def fields(self) -> dict[str, Field]:
+        shape = self.band_.shape[1:]
+        return {
+            "quality.recent": Field(np.float32, shape, 0, Meaning.READING),
+            "quality.started": Field(np.bool_, shape[:1]),
+            "quality.tries": Field(np.int8, shape[:1]),
+            "quality.previous": Field(np.float32, shape, np.nan),
+            "quality.repeats": Field(np.uint16, shape),
+            "quality.residual": Field(np.float32, shape, 0, Meaning.DERIVED),
+            "quality.proven": Field(np.bool_, shape),
+            "quality.trim": Field(np.float32, shape),
+            "quality.settling": Field(np.int8, shape),
+            "quality.outage": Field(np.int16, shape),
+        }
+
+    def check(
+        self,
+        state: State,
+        baseline: Baseline,
+        readings: Readings,
+        regime: np.ndarray,
+        far: np.ndarray,
+        trusted: np.ndarray,
+        status: np.ndarray,
+    ) -> np.ndarray:
+        """Complete `readings` in place on the rows whose status is NORMAL, and return each cell's `Flaw`.
+
+        Rows that cannot be judged get another status. `far` marks conditions outside the row's regime. `trusted`
+        rows are labelled faults, which are believed however odd they are.
+        """
+        flaws = np.zeros(readings.values.shape, np.int8)
+        channels = flaws.shape[1]
+        foreign = np.inf if self.continuous else FOREIGN**2 + channels
+        fitted = self.whiteners_, self.jumps_, self.band_, self.stuck_run_, self.patience_, self.telling_
+        bounds = _Bounds(*fitted, self.continuous, foreign, ordinary_distance(channels))
+        memory = _Memory(*(state[f"quality.{name}"] for name in _Memory._fields))
+        scratch = Scratch.of(channels)
+        rows = np.empty((4, channels))
+        _check(baseline.surface(), bounds, memory, readings, regime, far, trusted, status, flaws, scratch, rows)
+        return flaws
+
+
+def _patience(unread: np.ndarray) -> np.ndarray:
+    """Per column of (n, channels): a run of unread records too long for a working sensor."""
+    share = (unread.sum(axis=0) + 0.5) / (len(unread) + 1)
+    runs = [np.diff(np.flatnonzero(np.r_[True, ~column, True])) - 1 for column in unread.T]
+    longest = np.array([np.quantile(run, 0.9999) for run in runs])
+    return np.clip(np.maximum(np.log(1e-9) / np.log(share), 3 * longest), 8, 30_000).astype(np.int64)
+
+
+def _error_directions(baseline: Baseline) -> np.ndarray:
+    """(blocks, channel, channels): how the corrected record moves when one channel reads high."""
+    sensors, directions = baseline.coefficients_.shape[2], []
+    for r in np.unique(baseline.block_of_, return_index=True)[1]:
+        middle = np.r_[baseline.coefficients_[r, 0], baseline.centre_[r]]
+        nudged = np.vstack([middle, middle + np.diag(0.1 * baseline.scatter_[r])])
+        corrected = baseline.transform(nudged[:, sensors:], nudged[:, :sensors], r)
+        directions.append(corrected[1:] - corrected[0])
+    return np.array(directions)
+
+
+@kernel
+def _check(
+    surface: Surface,
+    bounds: _Bounds,
+    memory: _Memory,
+    readings: Readings,
+    regime: np.ndarray,
+    far: np.ndarray,
+    trusted: np.ndarray,
+    status: np.ndarray,
+    flaws: np.ndarray,
+    scratch: Scratch,
+    rows: np.ndarray,
+) -> None:
+    sensors, channels = surface.coefficients.shape[2], flaws.shape[1]
+    raw, centre, residual, before = rows[0], rows[1], rows[2], rows[3]
+    for i in range(len(status)):
+        s, b, r = readings.slot[i], readings.block[i], regime[i]
+        if readings.event[i] != Event.NONE:
+            _apply_event(memory, s, readings.event[i], readings.event_channel[i])
+        if status[i] != Status.NORMAL:
+            continue
+        values, corrected, masked, flaw = readings.values[i], readings.corrected[i], readings.masked[i], flaws[i]
+        started = int(memory.started[s, b])
+        whitener = bounds.whiteners[started, b]
+        for c in range(channels):
+            raw[c] = values[c]
+            flaw[c] = _reading_flaw(memory, s, b, c, raw[c], bounds.stuck_run[c])
+            if far[i, c] and not bounds.continuous and flaw[c] == Flaw.NONE:
+                flaw[c], status[i] = Flaw.IMPLAUSIBLE, Status.TRANSIENT
+            masked[c] = flaw[c] != Flaw.NONE or memory.settling[s, b, c] > 0
+            values[c] -= memory.trim[s, b, c]
+            centre[c] = memory.recent[s, b, c] if started else surface.reference[r, c]
+        if status[i] != Status.NORMAL:
+            continue
+
+        length = fill(surface, r, whitener, centre, masked, values, corrected, residual, scratch)
+        if not trusted[i]:
+            channel, jump = _lone_jump(bounds.jumps[started, b], residual, length, masked)
+            for c in range(channels):
+                before[c] = residual[c]
+            if channel >= 0 and not _is_backed(bounds, memory, s, channel, jump):
+                masked[channel] = True
+                rest = fill(surface, r, whitener, centre, masked, values, corrected, residual, scratch)
+                if rest < max(bounds.ordinary, 0.2 * length):
+                    flaw[channel], readings.doubted[i], length = Flaw.WILD, True, rest  # type: ignore[index]
+                else:
+                    masked[channel], values[channel] = False, raw[channel] - memory.trim[s, b, channel]
+                    length = fill(surface, r, whitener, centre, masked, values, corrected, residual, scratch)
+            for c in range(channels):
+                memory.residual[s, b, c] = before[c]
+
+            implausible = 0
+            for c in range(channels):
+                band = bounds.band[int(memory.proven[s, b, c]), b, c]
+                if not masked[c] and not abs(corrected[c] - surface.reference[r, c]) <= band:
+                    flaw[c], masked[c] = Flaw.IMPLAUSIBLE, True
+                    implausible += 1
+            if implausible:
+                length = fill(surface, r, whitener, centre, masked, values, corrected, residual, scratch)
+            if 2 * implausible >= sensors or not length < (np.inf if started else bounds.foreign):
+                status[i] = Status.INVALID
+                continue
+
+        told, flawed = False, False
+        for c in range(channels):
+            told |= c < sensors and bounds.telling[c] and flaw[c] == Flaw.NONE
+            flawed |= masked[c]
+        if not told:
+            status[i] = Status.INVALID
+        elif flawed and not started and not trusted[i] and memory.tries[s, b] < _FIRST_TRIES:
+            # A filled cell would start this engine off at the fleet's level instead of its own.
+            memory.tries[s, b] += 1
+            status[i] = Status.WARMING
+        else:
+            readings.usable[i] = True
+            rate = 1.0 if not started else _CATCH_UP if length > bounds.ordinary else _RATE
+            for c in range(channels):
+                memory.recent[s, b, c] = centre[c] + rate * (corrected[c] - centre[c])
+                outage = min(memory.outage[s, b, c] + 1, bounds.patience[b, c]) if flaw[c] != Flaw.NONE else 0
+                memory.outage[s, b, c] = outage
+                if masked[c]:
+                    _settle(
+                        memory, s, b, c, flaw[c], raw[c] - values[c], not started or outage == bounds.patience[b, c]
+                    )
+                else:
+                    memory.proven[s, b, c] = True
+            memory.started[s, b] = True
+
+
+@kernel
+def _reading_flaw(memory: _Memory, s: int, b: int, c: int, value: float, stuck_run: float) -> Flaw:
+    if not abs(value) < 1e30:
+        return Flaw.MISSING
+    repeated = np.float32(value) == memory.previous[s, b, c]
+    memory.previous[s, b, c] = value
+    memory.repeats[s, b, c] = min(memory.repeats[s, b, c] + 1, 65535) if repeated else 0
+    return Flaw.STUCK if memory.repeats[s, b, c] >= stuck_run else Flaw.NONE
+
+
+@kernel
+def _lone_jump(jumps: np.ndarray, residual: np.ndarray, length: float, masked: np.ndarray) -> tuple[int, float]:
+    """The channel whose error best explains the residual, and its size; -1 if none is past JUMP."""
+    channel, largest = -1, JUMP
+    if length > JUMP**2:
+        for c in range(len(residual)):
+            size = 0.0
+            for w in range(len(residual)):
+                size += jumps[c, w] * residual[w]
+            if abs(size) > abs(largest) and not masked[c]:
+                channel, largest = c, size
+    return channel, largest
+
+
+@kernel
+def _is_backed(bounds: _Bounds, memory: _Memory, s: int, channel: int, jump: float) -> bool:
+    """Whether the engine's latest record in some block leant the same way."""
+    for b in range(memory.started.shape[1]):
+        size = 0.0
+        for w in range(memory.residual.shape[2]):
+            size += bounds.jumps[1, b, channel, w] * memory.residual[s, b, w]
+        if size * np.sign(jump) > max(2.5, abs(jump) / 4):
+            return True
+    return False
+
+
+@kernel
+def _settle(memory: _Memory, s: int, b: int, c: int, flaw: int, surplus: float, lost: bool) -> None:
+    """A lost channel that reads well again is trimmed, over SETTLING records, to what the others implied."""
+    if lost:
+        memory.settling[s, b, c] = SETTLING
+    elif flaw == Flaw.NONE:
+        memory.trim[s, b, c] += (surplus - memory.trim[s, b, c]) / (SETTLING - memory.settling[s, b, c] + 1)
+        memory.settling[s, b, c] -= 1
+
+
+@kernel
+def _apply_event(memory: _Memory, s: int, event: int, channel: int) -> None:
+    if event == Event.ACKNOWLEDGE:
+        return
+    for b in range(memory.started.shape[1]):
+        if event == Event.SENSOR_CHANGE and channel >= 0:
+            memory.settling[s, b, channel] = SETTLING
+            continue
+        memory.started[s, b], memory.tries[s, b] = False, 0
+        for c in range(memory.trim.shape[2]):
+            memory.trim[s, b, c], memory.settling[s, b, c], memory.residual[s, b, c] = 0, 0, 0

@@ -1,0 +1,21 @@
+"""From a false-alarm rate to a threshold."""
+
+import numpy as np
+
+_TAIL = 200
+"""Scores that the tail is fitted to. With fewer than this above the threshold, counting them is too noisy."""
+
+
+def threshold(scores: np.ndarray, rate: float) -> float:
+    """The score that a share `rate` of healthy data exceeds, from held-out healthy `scores`.
+
+    Past the reach of the data, the largest scores are taken to fall off exponentially, as log-likelihood ratios
+    and squared Mahalanobis distances do. The scale of that tail comes from a quantile, so that a few unlabelled
+    faults among the scores do not blunt the detector.
+    """
+    scores = scores[np.isfinite(scores)]
+    tail = min(_TAIL / len(scores), 0.1)
+    if rate >= tail:
+        return float(np.quantile(scores, 1 - rate))
+    start, upper = np.quantile(scores, [1 - tail, 1 - tail / 4])
+    return float(start + (upper - start) * np.log(tail / rate) / np.log(4))
