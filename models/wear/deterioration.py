@@ -17,13 +17,24 @@ from gaspath.models.stages import Finding, Level, Readings
 from gaspath.models.state import Field, State
 from gaspath.models.wear.age import overhauls
 from gaspath.models.wear.fleet import FleetWear
-from gaspath.models.wear.trend import LONG, MEMORIES, RECENT, Lines, cut, cut_block, extend, slope_weights, trends
+from gaspath.models.wear.trend import (
+    LONG,
+    MEMORIES,
+    RECENT,
+    Lines,
+    cut,
+    cut_block,
+    extend,
+    slope_weights,
+    trends,
+    worst_miss,
+)
 
 RATIO = 2.0
-_CHANCE = 1e-7
+_CHANCE = 1e-4
 """That noise alone passes one test."""
 _SPREADS = 3.0
-_MISSED_STEP = 2.5
+_MISSED_STEP = 2.0
 """Standard deviations. The detector finds larger steps."""
 _SETTLING = 16
 """Flights that a fault may take to reach its size. They teach no slope."""
@@ -32,11 +43,14 @@ _EVERY = (2, 8)
 _LEAST_FLIGHTS = 20
 _CLEARED = -1
 
-FIELDS = {
-    "wear_alerted": Field(np.bool_),
-    "wear_flagged_at": Field(np.int32),
-    "wear_onset": Field(np.int64, (2,)),
-}
+
+class _Memory(NamedTuple):
+    alerted: np.ndarray
+    flagged_at: np.ndarray
+    """The flight at which the present run of flagged rows began, or 0."""
+    onset: np.ndarray
+    scatter: np.ndarray
+    """(blocks,): the variance of the engine's noisiest sensor, less 1, in units of the fleet's."""
 
 
 class _Test(NamedTuple):
@@ -47,6 +61,8 @@ class _Test(NamedTuple):
     drift: np.ndarray
     """(memories, blocks, directions): each block's part of the fleet's drift."""
     persistence: np.ndarray
+    precision: np.ndarray
+    worst_miss: np.ndarray
     bars: np.ndarray
     """(memories, 3), all squared: the noise multiple, the spread allowed, and the least excess."""
     least_rate: float
@@ -70,6 +86,14 @@ class Deterioration(Stored):
         self.bars_ = np.c_[chdtri(self.directions_, _CHANCE), (_SPREADS * fleet.spread_) ** 2, step**2]
         self.persistence_ = fleet.persistence_.max(axis=1)
 
+    def fields(self) -> dict[str, Field]:
+        return {
+            "wear_alerted": Field(np.bool_),
+            "wear_flagged_at": Field(np.int32),
+            "wear_onset": Field(np.int64, (2,)),
+            "wear_scatter": Field(np.float32, (len(self.persistence_),)),
+        }
+
     def track(self, state: State, readings: Readings, flagged: np.ndarray, age: np.ndarray) -> list[Finding]:
         fleet, r = self.fleet, readings
         test = _Test(
@@ -77,6 +101,8 @@ class Deterioration(Stored):
             self.directions_,
             self.drift_,
             self.persistence_,
+            fleet.noise_**-2,
+            fleet.worst_miss_,
             self.bars_,
             RATIO * (fleet.rate_ + fleet.drift_error_),
             fleet.wears_,
@@ -87,7 +113,7 @@ class Deterioration(Stored):
         # Untouched pages cost nothing, and these are written only on the rare row that raises an alert.
         slopes, onsets = np.empty((n, *fleet.noise_.shape)), np.empty((n, 2), np.int64)
         rows = (r.slot, r.stamp, r.flight, r.block, r.usable, r.corrected, r.event, r.event_channel, flagged, age)
-        memory = (state["wear_alerted"], state["wear_flagged_at"], state["wear_onset"])
+        memory = _Memory(*(state[f"wear_{name}"] for name in _Memory._fields))
         _track(Lines.of(state), memory, test, rows, np.empty((2, self.directions_.max())), outcome, slopes, onsets)
         return [self._finding(int(i), outcome[i], slopes[i], onsets[i], age[i]) for i in np.flatnonzero(outcome)]
 
@@ -135,7 +161,7 @@ class Deterioration(Stored):
 
 
 @kernel
-def _excess(lines: Lines, e: int, m: int, test: _Test, scratch: np.ndarray) -> float:
+def _excess(lines: Lines, e: int, m: int, test: _Test, scatter: np.ndarray, scratch: np.ndarray) -> float:
     """How far the slope is from the fleet's, squared, with 1 the bar. It stays below 1 unless the wear is faster."""
     k = test.directions[m]
     for j in range(k):
@@ -143,7 +169,7 @@ def _excess(lines: Lines, e: int, m: int, test: _Test, scratch: np.ndarray) -> f
     noise = 0.0
     for b in range(len(test.persistence)):
         gain, variance = slope_weights(lines, e, b, m)
-        variance *= test.persistence[b]
+        variance *= test.persistence[b] * max(scatter[e, b], 1)
         # A block that has only just begun to report would swamp the others with its noise.
         if gain == 0 or variance * test.bars[m, 0] > 1:
             continue
@@ -172,7 +198,7 @@ def _excess(lines: Lines, e: int, m: int, test: _Test, scratch: np.ndarray) -> f
 @kernel
 def _track(
     lines: Lines,
-    memory: tuple[np.ndarray, ...],
+    memory: _Memory,
     test: _Test,
     rows: tuple[np.ndarray, ...],
     scratch: np.ndarray,
@@ -181,7 +207,7 @@ def _track(
     onsets: np.ndarray,
 ) -> None:
     slot, stamp, flight, block, usable, corrected, event, event_channel, flagged, age = rows
-    alerted, flagged_at, onset = memory
+    alerted, flagged_at, onset, scatter = memory
     for i in range(len(slot)):
         e = slot[i]
         if overhauls(event[i]):
@@ -203,14 +229,18 @@ def _track(
             # A slope learnt under a fault serves the margins, but it may hold a second fault or the repair.
             cut(lines, e, flight[i] - flagged_at[e] > _SETTLING)
             flagged_at[e] = 0
-        extend(lines, e, block[i], age[i], corrected, i)
-        if alerted[e] or flagged[i] or not test.armed:
+        b, watched = block[i], test.armed and not (alerted[e] or flagged[i])
+        miss = worst_miss(lines, e, b, age[i], corrected, i, test.precision) if watched else np.nan
+        if not np.isnan(miss):
+            scatter[e, b] += (miss - test.worst_miss[b] - scatter[e, b]) / min(flight[i], MEMORIES[RECENT])
+        extend(lines, e, b, age[i], corrected, i)
+        if not watched:
             continue
         worst = 0.0
         for m in range(len(MEMORIES)):
             if flight[i] % _EVERY[m] or flight[i] < _LEAST_FLIGHTS:
                 continue
-            excess = _excess(lines, e, m, test, scratch)
+            excess = _excess(lines, e, m, test, scatter, scratch)
             worst = max(worst, excess)
             if excess > 1 and not alerted[e]:
                 alerted[e], outcome[i] = True, m + 1

@@ -73,6 +73,8 @@ class FleetWear(Stored):
         self.whiteners_ = np.array([whitener(c) for c in covariances])
         self.noise_ = np.sqrt([np.diag(c) for c in covariances])
         scaled = [np.clip(w.residuals / sd, -4, 4) for w, sd in zip(windows, self.noise_, strict=True)]
+        self.worst_miss_ = np.array([(z**2).max(axis=1).mean() if len(z) else 0.0 for z in scaled])
+        """(blocks,): the mean of a record's largest squared residual, in variances."""
         correlation = np.clip([(z[1:] * z[:-1]).sum(axis=0) / max(len(z), 1) for z in scaled], 0, 0.99)
         self.persistence_ = (1 + correlation) / (1 - correlation)
         """(blocks, sensors): how many successive readings are worth one independent reading."""

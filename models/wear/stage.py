@@ -38,7 +38,7 @@ class Wear(Stored):
     def fields(self) -> dict[str, Field]:
         blocks, channels = self.reference_.shape
         lines = trend.fields(blocks, channels, len(self.profile.sensors))
-        return age.FIELDS | lines | deterioration.FIELDS | (self.life_.fields() if self.life_ else {})
+        return age.FIELDS | lines | self.deterioration_.fields() | (self.life_.fields() if self.life_ else {})
 
     def track(self, state: State, readings: Readings, flagged: np.ndarray) -> tuple[list[Finding], np.ndarray | None]:
         """`flagged` marks the rows that the detector flagged. Returns the findings, and each row's remaining life."""

@@ -106,6 +106,20 @@ def extend(lines: Lines, e: int, b: int, age: int, corrected: np.ndarray, i: int
 
 
 @kernel
+def worst_miss(lines: Lines, e: int, b: int, age: int, corrected: np.ndarray, i: int, precision: np.ndarray) -> float:
+    """The largest squared distance of a sensor in row i from the recent line, in variances. NaN without a line."""
+    w, ahead = lines.sums[e, b, RECENT, _W], lines.sums[e, b, RECENT, _LAG] + age - lines.last[e, b]
+    gain, variance = slope_weights(lines, e, b, RECENT)
+    if w == 0:
+        return np.nan
+    worst = 0.0
+    for s in range(lines.mean.shape[3]):
+        line = lines.mean[e, b, RECENT, s] + lines.moment[e, b, RECENT, s] * gain * ahead
+        worst = max(worst, (corrected[i, s] - lines.anchor[e, b, s] - line) ** 2 * precision[b, s])
+    return worst * w / (w + 1 + w * variance * ahead**2)
+
+
+@kernel
 def cut_block(lines: Lines, e: int, b: int) -> None:
     """Break the lines of engine e in block b before their next reading."""
     for m in range(len(MEMORIES)):
