@@ -19,18 +19,19 @@ def usual_step(slot: np.ndarray, stamp: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def after_gap(last: np.ndarray, stamp: np.ndarray, step: np.ndarray, steps: float) -> bool:
-    """Whether more than `steps` steps lie between a machine's last row and this one.
+def gap_before(last: np.ndarray, stamp: np.ndarray, step: np.ndarray, least: float) -> float:
+    """The steps between a machine's last row and this one if they are more than `least`, or else 0.
 
-    `last`, (4,), holds the last stamp and the intervals before it, and is brought up to date. A machine that now
-    reports more slowly than in training sets its own step, or every one of its rows would follow a gap.
+    `last`, (4,), holds the last stamp and the intervals before it, and is brought up to date. For a machine that now
+    reports more slowly than in training those intervals are the step, or every one of its rows would follow a gap.
     """
-    gap = False
+    gap = 0.0
     for k in range(2):
         if stamp[k] != ABSENT and last[k] != ABSENT:
-            interval = stamp[k] - last[k]
-            usual = max(step[k] if step[k] > 0 else 0.0, float(last[2 + k]))
-            gap |= usual > 0 and interval > steps * usual
+            interval, before = stamp[k] - last[k], float(last[2 + k])
+            usual = step[k] if step[k] > 0 else before
+            if usual > 0 and interval > least * usual and not before / 2 <= interval <= 2 * before:
+                gap = max(gap, interval / usual)
             last[2 + k] = interval
         last[k] = stamp[k]
     return gap

@@ -11,7 +11,7 @@ import numpy as np
 
 from gaspath.models.compiled import kernel
 from gaspath.models.errors import InputError
-from gaspath.models.gaps import after_gap, usual_step
+from gaspath.models.gaps import gap_before, usual_step
 from gaspath.models.model_file import Stored
 from gaspath.models.records import ABSENT
 from gaspath.models.stages import Status
@@ -66,7 +66,8 @@ class SteadyState(Stored):
 
     def fields(self) -> dict[str, Field]:
         return {
-            "steady.loads": Field(np.float64, (self.window_,), np.nan),
+            # Room for any default window, so that a retrained model can take the state over.
+            "steady.loads": Field(np.float64, (max(self.window_, WINDOWS[0]),), np.nan),
             "steady.last": Field(np.int64, (4,), ABSENT),
         }
 
@@ -82,7 +83,7 @@ class SteadyState(Stored):
     ) -> np.ndarray:
         status = np.full(len(load), _TRANSIENT, np.int8)
         rows = np.ascontiguousarray(slot, np.int64), stamp, np.ascontiguousarray(load, np.float64), live
-        rule = self.off_below_, self.step_, self.spans_, self.limits_
+        rule = self.window_, self.off_below_, self.step_, self.spans_, self.limits_
         _sift(state["steady.loads"], state["steady.last"], rows, rule, status, moves)
         return status
 
@@ -121,15 +122,14 @@ def _steady_spread(moves: np.ndarray) -> np.ndarray:
 def _sift(loads: np.ndarray, last: np.ndarray, rows: tuple, rule: tuple, status: np.ndarray, moves: np.ndarray) -> None:
     """A move is the mean of the newest `span` loads less the mean of the window's others."""
     slot, stamp, load, live = rows
-    off_below, step, spans, limits = rule
-    window = loads.shape[1]
+    window, off_below, step, spans, limits = rule
     for i in range(len(slot)):
         if not live[i] or not np.isfinite(load[i]):
             continue
         recent = loads[slot[i]]
         off = abs(load[i]) < off_below
-        if after_gap(last[slot[i]], stamp[i], step, max(3.0, window / 4)) or off:
-            for age in range(window):
+        if gap_before(last[slot[i]], stamp[i], step, max(3.0, window / 4)) > 0 or off:
+            for age in range(len(recent)):
                 recent[age] = np.nan
         if off:
             status[i] = _OFF

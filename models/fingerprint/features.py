@@ -1,0 +1,121 @@
+"""What is fingerprinted: each sensor's mean and scatter over a window, after whitening."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gaspath.models.baseline import polynomial_terms
+from gaspath.models.compiled import kernel
+from gaspath.models.covariance import robust_covariance, whitener
+
+_RIDGE = 1e-3
+"""Added to the correlations' eigenvalues, or near-exact ties between sensors would drown every other direction."""
+_LEAST_SCATTER = -1.5
+"""A machine that runs more quietly than it did is not faulty."""
+
+
+class Scaling(NamedTuple):
+    centre: np.ndarray
+    """(2 × sensors,)."""
+    scale: np.ndarray
+    """(2 × sensors,)."""
+    least_variance: np.ndarray
+    """(sensors,): keeps the logarithm calm where a window happens to be flat."""
+
+
+class Leverage(NamedTuple):
+    """How far a row's conditions are from those that the baseline was fitted to."""
+
+    centre: np.ndarray
+    scale: np.ndarray
+    whitener: np.ndarray
+    """(terms, terms), scaled so that training rows have a leverage of up to 1."""
+
+
+def sensor_whitener(deviations: np.ndarray, floor: np.ndarray) -> np.ndarray:
+    """(sensors, sensors). Of all whitenings, the symmetric one keeps each output closest to its own sensor."""
+    covariance = robust_covariance(deviations, floor)
+    sd = np.sqrt(np.diag(covariance))
+    values, vectors = np.linalg.eigh(covariance / np.outer(sd, sd))
+    return np.ascontiguousarray((vectors / np.sqrt(values + _RIDGE)) @ vectors.T / sd)
+
+
+def fit_leverage(conditions: np.ndarray, floor: np.ndarray) -> Leverage:
+    conditions = conditions[:: len(conditions) // 20_000 + 1]
+    low, centre, high = np.quantile(conditions, [0.005, 0.5, 0.995], axis=0).reshape(3, -1)
+    scale = np.maximum((high - low) / 5, floor)
+    z = (conditions - centre) / scale
+    terms = polynomial_terms(z[(np.abs(z) < 10).all(axis=1)])
+    root = whitener(terms.T @ terms / len(terms) + 1e-6 * np.eye(terms.shape[1]))
+    return Leverage(centre, scale, root / np.sqrt(np.quantile(((terms @ root.T) ** 2).sum(axis=1), 0.995)))
+
+
+@kernel
+def excess_leverage(leverage: Leverage, values: np.ndarray, terms: np.ndarray) -> float:
+    """0 among the training conditions, and growing outside them. The conditions are the last of `values`."""
+    conditions = len(leverage.centre)
+    terms[0], t = 1.0, 1 + conditions
+    for a in range(conditions):
+        terms[1 + a] = (values[len(values) - conditions + a] - leverage.centre[a]) / leverage.scale[a]
+    for a in range(conditions):
+        for b in range(a, conditions):
+            terms[t] = terms[1 + a] * terms[1 + b]
+            t += 1
+    total = 0.0
+    for a in range(t):
+        z = 0.0
+        for b in range(a + 1):
+            z += leverage.whitener[a, b] * terms[b]
+        total += z * z
+    return max(total - 1, 0.0)
+
+
+@kernel
+def whiten(matrix: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(matrix)):
+        total = 0.0
+        for j in range(len(matrix)):
+            total += matrix[i, j] * x[j]
+        out[i] = total
+
+
+@kernel
+def window_moments(ring: np.ndarray, window: int, out: np.ndarray) -> None:
+    """The means, then the variances, of the first `window` entries of each row of `ring`, (sensors, room).
+
+    Up to two extremes at each end are left out, so that a glitch does not linger for a whole window.
+    """
+    sensors, trim = len(ring), min(window // 8, 2)
+    for j in range(sensors):
+        top = second_top = -np.inf
+        bottom = second_bottom = np.inf
+        for k in range(window):
+            z = ring[j, k]
+            second_top, top = max(second_top, min(top, z)), max(top, z)
+            second_bottom, bottom = min(second_bottom, max(bottom, z)), min(bottom, z)
+        high, low = (second_top, second_bottom) if trim == 2 else (top, bottom)
+        # Clipping first keeps a wild value's rounding error out of the sums.
+        total, squares = 0.0, -trim * (high - low) ** 2
+        for k in range(window):
+            z = min(max(ring[j, k], low), high) - low
+            total += z
+            squares += z * z
+        mean = (total - trim * (high - low)) / (window - 2 * trim)
+        out[j], out[sensors + j] = low + mean, max(squares / (window - 2 * trim) - mean * mean, 0.0)
+
+
+@kernel
+def standardise(scaling: Scaling, moments: np.ndarray, out: np.ndarray) -> None:
+    sensors = len(scaling.least_variance)
+    for j in range(sensors):
+        k = sensors + j
+        out[j] = (moments[j] - scaling.centre[j]) / scaling.scale[j]
+        scatter = math.log(moments[k] + scaling.least_variance[j])
+        out[k] = max((scatter - scaling.centre[k]) / scaling.scale[k], _LEAST_SCATTER)
+
+
+@kernel
+def standardise_rows(scaling: Scaling, moments: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(moments)):
+        standardise(scaling, moments[i], out[i])

@@ -1,0 +1,236 @@
+"""The fingerprint detector's loop over a batch."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gaspath.models.compiled import kernel
+from gaspath.models.fingerprint.features import (
+    Leverage,
+    Scaling,
+    excess_leverage,
+    standardise,
+    whiten,
+    window_moments,
+)
+from gaspath.models.fingerprint.lanes import (
+    CLEAR,
+    SUSPECT,
+    Envelope,
+    Lanes,
+    advance,
+    answers_for,
+    close,
+    newest,
+    score_of,
+)
+from gaspath.models.fingerprint.level import Following, Levels, follow, park, rebase
+from gaspath.models.fingerprint.signatures import Classes, accumulate, name
+from gaspath.models.gaps import gap_before
+from gaspath.models.records import ABSENT, Event
+from gaspath.models.stages import LANES
+from gaspath.models.state import Field, Meaning
+
+_GROWTH = 1.5
+"""An alert is revised when its largest shift has grown by this factor."""
+
+
+class Rule(NamedTuple):
+    following: Following
+    leverage: Leverage
+    doubt: np.ndarray
+    """(sensors,): the baseline's squared error per unit of excess leverage, against a window mean's variance."""
+    whitener: np.ndarray
+    scaling: Scaling
+    envelope: Envelope
+    classes: Classes
+    step: np.ndarray
+
+
+class Memory(NamedTuple):
+    ring: np.ndarray
+    seen: np.ndarray
+    """Rows since the window was last emptied."""
+    unflagged: np.ndarray
+    last: np.ndarray
+    tally: np.ndarray
+    told_severity: np.ndarray
+    told_cause: np.ndarray
+    told_size: np.ndarray
+
+
+class Rows(NamedTuple):
+    """The columns of `Readings` that are used."""
+
+    slot: np.ndarray
+    stamp: np.ndarray
+    usable: np.ndarray
+    values: np.ndarray
+    corrected: np.ndarray
+    event: np.ndarray
+    event_channel: np.ndarray
+
+
+class Results(NamedTuple):
+    """`expected`, `moments` and `features` have a single row unless they are traced."""
+
+    score: np.ndarray
+    lane: np.ndarray
+    expected: np.ndarray
+    moments: np.ndarray
+    features: np.ndarray
+
+
+class Entries(NamedTuple):
+    """Room for `Suspects`, and how much of it is used."""
+
+    marks: np.ndarray
+    """(room, 6): row, lane, level, revised, onset."""
+    shift: np.ndarray
+    scattered: np.ndarray
+    symptom: np.ndarray
+    causes: np.ndarray
+    count: np.ndarray
+
+
+def fields(sensors: int, room: int, classes: int) -> dict[str, Field]:
+    return {
+        # Whitened rows are in healthy standard deviations under any model, so a retrained one carries on with them.
+        "ring": Field(np.float64, (sensors, room)),
+        "seen": Field(np.int64),
+        "unflagged": Field(np.int64),
+        "last": Field(np.int64, (4,), ABSENT),
+        "tally": Field(np.float64, (LANES, classes + 1, 3), 0, Meaning.DERIVED),
+        "told_severity": Field(np.int8, (LANES,)),
+        "told_cause": Field(np.int32, (LANES,), -1, Meaning.DERIVED),
+        "told_size": Field(np.float32, (LANES,)),
+    }
+
+
+@kernel
+def run(
+    rule: Rule,
+    levels: Levels,
+    lanes: Lanes,
+    memory: Memory,
+    rows: Rows,
+    results: Results,
+    entries: Entries,
+    scratch: np.ndarray,
+) -> None:
+    following, window, sensors = rule.following, rule.following.window, len(rule.doubt)
+    deviation, trust, z = scratch[0, :sensors], scratch[1, :sensors], scratch[2, :sensors]
+    work, terms = scratch[3, : 2 * sensors], scratch[4]
+    for i in range(len(rows.slot)):
+        s, event = rows.slot[i], rows.event[i]
+        if Event.WASH <= event <= Event.ENGINE_CHANGE and (event != Event.SENSOR_CHANGE or rows.event_channel[i] < 0):
+            rebase(following, levels, s, event, newest(lanes, s) >= 0)
+            _restart(lanes, memory, s, i, event != Event.WASH, entries)
+        if not rows.usable[i]:
+            continue
+        gap = gap_before(memory.last[s], rows.stamp[i], rule.step, window)
+        top = newest(lanes, s)
+        # The last rows before a change of load may already belong to it.
+        if gap > min(8 * window, following.memory / 2) or (gap > 0 and top >= 0 and lanes.severity[s, top] == SUSPECT):
+            park(following, levels, s, gap)
+            _restart(lanes, memory, s, i, False, entries)
+
+        excess = excess_leverage(rule.leverage, rows.values[i], terms)
+        for j in range(sensors):
+            trust[j] = 1 / math.sqrt(1 + excess * rule.doubt[j]) if excess > 0 else 1.0
+        held = top >= 0 and memory.unflagged[s] < window
+        follow(following, levels, s, rows.corrected[i], trust, min(memory.seen[s], window), held, deviation)
+        whiten(rule.whitener, deviation, z)
+        for j in range(sensors):
+            memory.ring[s, j, memory.seen[s] % window] = z[j] * trust[j]
+        memory.seen[s] += 1
+        if memory.seen[s] < window:
+            continue
+
+        traced = i if len(results.features) > 1 else 0
+        features = results.features[traced]
+        window_moments(memory.ring[s], window, results.moments[traced])
+        standardise(rule.scaling, results.moments[traced], features)
+        for j in range(sensors):
+            results.expected[traced, j] = levels.level[s, 0, j]
+        score = results.score[i] = score_of(rule.envelope, features)
+        memory.unflagged[s] = 0 if score > 1 else memory.unflagged[s] + 1
+        advance(rule.envelope, lanes, s, rows.stamp[i], features, score, work)
+        if score > 1:
+            results.lane[i] = newest(lanes, s)
+        for k in range(LANES):
+            if lanes.severity[s, k] != CLEAR:
+                _describe(rule, levels, lanes, memory, s, k, i, score > 1, deviation, features, entries, z, work)
+            elif memory.told_severity[s, k] != CLEAR:
+                _enter(lanes, memory, s, k, i, False, entries)
+
+
+@kernel
+def _restart(lanes: Lanes, memory: Memory, s: int, i: int, repaired: bool, entries: Entries) -> None:
+    """Empty the window, and end the episodes that have raised no alert or, if `repaired`, all of them."""
+    memory.seen[s] = 0
+    lanes.rising[s, 0] = lanes.rising[s, 1] = ABSENT
+    for k in range(LANES):
+        if lanes.severity[s, k] == SUSPECT or (repaired and lanes.severity[s, k] != CLEAR):
+            close(lanes, s, k)
+            _enter(lanes, memory, s, k, i, False, entries)
+
+
+@kernel
+def _describe(
+    rule: Rule,
+    levels: Levels,
+    lanes: Lanes,
+    memory: Memory,
+    s: int,
+    k: int,
+    i: int,
+    flagged: bool,
+    deviation: np.ndarray,
+    features: np.ndarray,
+    entries: Entries,
+    z: np.ndarray,
+    work: np.ndarray,
+) -> None:
+    """Name lane k's episode, and make an entry if there is news or one is due."""
+    sensors, window, top, age = len(z), rule.following.window, newest(lanes, s), lanes.age[s, k]
+    m, tally = entries.count[0], memory.tally[s, k]
+    if len(rule.classes.axes) and (flagged or tally[-1, 1] == 0):
+        for j in range(sensors):
+            work[j] = deviation[j] if answers_for(lanes, s, k, top, j) else 0.0
+        whiten(rule.whitener, work, z)
+        accumulate(rule.classes, z, 1 - 0.125 / window if age else 0.0, tally)
+    best = name(rule.classes, tally, entries.causes[m])
+    cause = 2 * best + (entries.causes[m, best] >= 0.9)
+    risen = lanes.severity[s, k] != memory.told_severity[s, k]
+    if not (risen or cause != memory.told_cause[s, k] or age % window == 0):
+        return
+
+    size = 0.0
+    for j in range(sensors):
+        noise = rule.following.noise[j]
+        work[j] = levels.recent[s, j] if answers_for(lanes, s, k, top, j) else 0.0
+        growth = math.sqrt(max(levels.recent_square[s, j] - levels.recent[s, j] ** 2, 0.0)) - noise
+        scattered = answers_for(lanes, s, k, top, j) and features[sensors + j] > 3 and growth > abs(work[j]) / 2
+        scattered &= abs(features[j]) < 2 * features[sensors + j] * (1 + growth / noise) / 3
+        entries.scattered[m, j], entries.shift[m, 0, j] = scattered, growth if scattered else work[j]
+        size = max(size, abs(entries.shift[m, 0, j]) / noise)
+    grown = not risen and age % window == 0 and size > _GROWTH * memory.told_size[s, k]
+    # Entries thin out with age, since a network that names faults may be run on each.
+    if risen or grown or cause != memory.told_cause[s, k] or age <= 4 * window or age % (16 * window) == 0:
+        if risen or grown:
+            memory.told_size[s, k] = size
+        memory.told_cause[s, k] = cause
+        whiten(rule.whitener, work, entries.symptom[m])
+        _enter(lanes, memory, s, k, i, grown, entries)
+
+
+@kernel
+def _enter(lanes: Lanes, memory: Memory, s: int, k: int, i: int, revised: bool, entries: Entries) -> None:
+    m, severity = entries.count[0], lanes.severity[s, k]
+    mark = entries.marks[m]
+    mark[0], mark[1], mark[2], mark[3] = i, k, severity, revised
+    mark[4], mark[5] = lanes.onset[s, k, 0], lanes.onset[s, k, 1]
+    memory.told_severity[s, k] = severity
+    entries.count[0] += 1
