@@ -184,16 +184,16 @@ def load_profile(name_or_path: str | Path) -> Profile:
     built_in = resources.files("gaspath.models") / "profiles" / f"{name_or_path}.toml"
     source = built_in if name_or_path in built_in_profiles() else Path(name_or_path)
     try:
-        content = source.read_bytes()
-        # Windows PowerShell writes `gaspath init > profile.toml` as UTF-16.
-        return Profile(**tomllib.loads(content.decode("utf-16" if content[:2] == b"\xff\xfe" else "utf-8-sig")))
+        return Profile(**tomllib.loads(source.read_text(encoding="utf-8-sig")))
     except OSError as error:
         raise InputError(
             f"Cannot read the profile {name_or_path}: {error.strerror}. Give a TOML file, which `gaspath init` drafts, "
             f"or one of {', '.join(built_in_profiles())}."
         ) from None
     except UnicodeDecodeError:
-        raise InputError(f"The profile {name_or_path} is not UTF-8 text. Save it as UTF-8.") from None
+        raise InputError(
+            f"The profile {name_or_path} is not UTF-8. Save it as UTF-8, or use `gaspath init --out`."
+        ) from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(
             f'The profile {name_or_path} is not valid TOML: {error}. Put text, and names with spaces, in "quotes".'

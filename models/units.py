@@ -96,6 +96,8 @@ def conversion(source: str, target: str, rated: float | None = None) -> tuple[fl
         a, b = (Unit("%", "speed", rated / 100) if unit.quantity == "share" else unit for unit in (a, b))
     if not a or not b or a.quantity != b.quantity:
         raise InputError(f"{source} cannot be converted to {target}")
+    if _fold(target) == _fold(source) + "g":
+        return 1.0, 0.0  # A bare psi or bar does not say that it is absolute.
     return a.gain / b.gain, (a.offset - b.offset) / b.gain
 
 

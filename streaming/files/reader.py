@@ -1,96 +1,224 @@
 """The one reader of files and data frames."""
 
-from pathlib import Path
-from typing import Any
+import re
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
-from gaspath.models.profile import Profile
-from gaspath.models.records import ABSENT, Event, Records
-from gaspath.streaming.files.table import Table
+from gaspath.models.errors import InputError
+from gaspath.models.profile import Profile, fold
+from gaspath.models.records import ABSENT, Evolution, Records
+from gaspath.models.units import conversion, find_unit
+from gaspath.streaming.files.columns import listed
+from gaspath.streaming.files.formats import Source, open_sheets
+from gaspath.streaming.files.ordering import arrange, interleaved, unplaced
+from gaspath.streaming.files.rows import Rows
+from gaspath.streaming.files.sheet import LINE
+from gaspath.streaming.files.table import Rejected, Table
+from gaspath.streaming.files.times import AmbiguousDates
 
-Source = Any
-
-
-def _frame(source: Source, profile: Profile) -> pl.DataFrame:
-    name = "engine"
-    if isinstance(source, str | Path):
-        name = Path(source).name.split(".")[0]
-        if str(source).endswith(".parquet"):
-            frame = pl.read_parquet(source)
-        elif ".jsonl" in str(source):
-            frame = pl.read_ndjson(source, infer_schema_length=None)
-        elif profile.file.header:
-            frame = pl.read_csv(
-                source,
-                has_header=False,
-                separator=" ",
-                infer_schema=False,
-                new_columns=profile.file.header,
-                extra_columns="ignore",
-                truncate_ragged_lines=True,
-            )
-        else:
-            frame = pl.read_csv(source, infer_schema=False)
-    else:
-        frame = source if isinstance(source, pl.DataFrame) else pl.DataFrame(source.to_dict("list"))
-    if "Datetime" in frame:
-        frame = frame.with_columns(time=pl.col("Datetime").str.to_datetime("%Y.%m.%d.%H.%M.%S"))
-    if "engine_id" not in frame:
-        frame = frame.with_columns(engine_id=pl.lit(name))
-    if "time" in frame:
-        time = frame["time"]
-        if not time.dtype.is_temporal():
-            seconds = time.cast(pl.Float64, strict=False)
-            time = (seconds * 1e6).round().cast(pl.Int64) if seconds.count() else time.str.to_datetime(time_zone="UTC")
-        frame = frame.with_columns(time=time.cast(pl.Datetime("us")).cast(pl.Int64))
-    elif "cycle" not in frame:
-        frame = frame.with_columns(cycle=pl.int_range(1, pl.len() + 1).over("engine_id"))
-    types = {c: pl.Float64 for c in profile.channels} | {"cycle": pl.Int64, "time": pl.Int64}
-    texts = ("engine_id", "regime", "fault", "evolution", "event", "aircraft")
-    return frame.select(pl.col(c).cast(t) for c, t in (types | dict.fromkeys(texts, pl.String)).items() if c in frame)
+MAX_NAMES = 2**15 - 1
+"""Of regimes, and of faults."""
 
 
-def read(sources: Source, profile: Profile, *, interleave: bool = False) -> Table:
-    sources = sources if isinstance(sources, list | tuple) else [sources]
-    frame = pl.concat([_frame(source, profile) for source in sources], how="diagonal")
-    given = frame.columns
-    frame = frame.with_columns(
-        pl.lit(None).alias(c)
-        for c in ("cycle", "time", "regime", "fault", "evolution", "event", "aircraft")
-        if c not in given
-    )
-    key = "cycle" if "cycle" in given else "time"
-    frame = frame.sort([key] if interleave else ["engine_id", key], maintain_order=True)
+def read(sources: Source | Sequence[Source], profile: Profile, *, interleave: bool = False) -> Table:
+    """Records and events from paths or data frames, in the profile's units and with each engine's rows in order.
 
-    def index(name: str, *blank: str) -> tuple[list[str], np.ndarray]:
-        column = frame[name].cast(pl.String)
-        names = [n for n in column.drop_nulls().unique().sort() if n not in blank]
-        return names, column.cast(pl.Enum(names), strict=False).to_physical().cast(pl.Int32).fill_null(-1).to_numpy(
-            writable=True
+    With `interleave` the whole fleet is in order of time, or of cycle, as a live feed would be.
+    """
+    sheets: list[Rows] = []
+    for source in sources if isinstance(sources, list | tuple) else [sources]:
+        with open_sheets(source, profile, profile.file) as opened:
+            sheets += [Rows(sheet, profile) for sheet in opened]
+    _accept([rows for rows in sheets if len(rows.fields)])
+    kept = [rows for rows in sheets if len(rows.fields)]
+    for rows in kept:
+        profile = _convert(rows, profile)
+    rejected = [row for rows in sheets for row in sorted(rows.sheet.rejected)]
+    if not kept:
+        first = (
+            f" Line {rejected[0].line} of {rejected[0].source} was rejected: {rejected[0].reason}." if rejected else ""
         )
+        names = listed([rows.sheet.source for rows in sheets]) or "an empty list of files"
+        raise InputError(f"There are no records in {names}.{first} Check the export, and the profile's [columns].")
+    notes = [note for rows in sheets for note in rows.notes]
+    notes += [f"{rows.sheet.source} has no records." for rows in sheets if not len(rows.fields)]
+    frame, values = _join(kept, notes)
 
-    def coded(name: str, codes: dict[str, int]) -> np.ndarray:
-        return frame[name].cast(pl.String).replace_strict(codes, default=0).to_numpy().astype(np.int8)
+    engines, engine = _index(frame["engine_id"])
+    regimes, regime = _index(frame["regime"], any_case=True)
+    frame = frame.with_columns(engine=engine, regime=regime).drop("engine_id")
+    notes += _look_alikes(engines)
+    if (lost := unplaced(frame)).any():
+        for source, line, cycle in frame.filter(lost).select("source", LINE, "cycle").rows():
+            has, lacks = ("time", "cycle") if cycle is None else ("cycle", "time")
+            reason = f"the event gives a {has}, but the engine's readings do not; give its {lacks}"
+            rejected.append(Rejected(kept[source].sheet.source, line, reason))
+        frame = frame.filter(~lost)
+    frame = frame.drop(LINE)
+    if (
+        order := arrange(frame.select("engine", "source", "cycle", "time", "regime", "event", "reading"), regimes)
+    ) is not None:
+        frame = frame[order]
+    if interleave:
+        frame = frame[interleaved(frame["engine"].to_numpy(), _stamps(frame))]
+    return Table(_records(frame, values, engines, regimes), profile, rejected, notes)
 
-    engines, engine = index("engine_id")
-    regimes, regime = index("regime", "")
-    faults, fault = index("fault", "", "none")
-    aircraft, installed_on = index("aircraft", "")
+
+def _accept(sheets: list[Rows]) -> None:
+    """A file whose dates are ambiguous follows the others, if they show one order."""
+    orders, doubtful = set(), []
+    for rows in sheets:
+        try:
+            orders.add(rows.accept(None))
+        except AmbiguousDates:
+            doubtful.append(rows)
+    orders.discard(None)
+    for rows in doubtful:
+        rows.accept(next(iter(orders)) if len(orders) == 1 else None)
+
+
+def _convert(rows: Rows, profile: Profile) -> Profile:
+    """Bring the readings to the profile's units. Where it has none, it takes the file's."""
+    units, converted = dict(profile.units), []
+    for j, channel in enumerate(profile.channels):
+        # A file in another encoding loses little but its degree signs.
+        stated = re.sub("^\ufffd(?=[CFRK]$)", "°", rows.units.get(channel, ""))
+        if not stated:
+            continue
+        known = find_unit(stated)
+        target = units.setdefault(channel, known.symbol if known else stated)
+        try:
+            gain, offset = conversion(stated, target, profile.rated.get(channel))
+        except InputError as error:
+            raise InputError(
+                f"{rows.sheet.source} gives {channel} in {stated}, and the profile in {target}: {error}. "
+                "Correct the file's unit or the profile's."
+            ) from None
+        if (gain, offset) != (1, 0):
+            rows.values[:, j] *= gain
+            rows.values[:, j] += offset
+            converted.append(f"{channel} from {stated} to {target}")
+    if converted:
+        rows.notes.append(f"{rows.sheet.source}: converted {', '.join(converted)}.")
+    return profile if units == profile.units else profile.model_copy(update={"units": units})
+
+
+def _join(sheets: list[Rows], notes: list[str]) -> tuple[pl.DataFrame, np.ndarray]:
+    """All sheets' fields, with `row` pointing into all their values, which the sheets give up to save memory."""
+    measured = [rows for rows in sheets if rows.fields["has_readings"].any()]
+    values, frames = None, []
+    for number, rows in enumerate(sheets):
+        frame, start = rows.fields, 0 if values is None else len(values)
+        if "engine_id" not in frame:
+            name = rows.sheet.engine if rows in measured or not measured else _only_engine(rows, measured)
+            frame = frame.with_columns(engine_id=pl.lit(name, pl.Categorical))
+        reading = pl.col("has_readings") | (pl.col("event") == 0)
+        ordered = "cycle" in frame or "time" in frame
+        frames.append(
+            frame.with_columns(
+                pl.col("row") + start, source=pl.lit(number, pl.UInt32), reading=reading, counted=not ordered
+            )
+        )
+        if values is None:
+            values = rows.values
+        else:
+            values.resize((start + len(rows.values), values.shape[1]), refcheck=False)
+            values[start:] = rows.values
+        rows.values = np.empty(0)
+    if unordered := [rows.sheet.source for rows, frame in zip(sheets, frames, strict=True) if frame["counted"][0]]:
+        notes.append(f"No cycle or time in {listed(unordered, 3)}: the rows are taken in the order given.")
+    for rows in sheets:
+        rows.fields = pl.DataFrame()
+    types = {"cycle": pl.Int64, "time": pl.Int64, "regime": pl.Categorical, "sensor": pl.Int16}
+    frame = pl.concat([*frames, pl.DataFrame(schema=types)], how="diagonal")
+    if unordered:
+        counted = pl.col("counted") & pl.col("reading")
+        frame = frame.with_columns(
+            pl.col("cycle").fill_null(pl.when(counted).then(counted.cum_sum().over("engine_id").cast(pl.Int64)))
+        )
+    assert values is not None
+    return frame.drop("counted", "has_readings"), values
+
+
+def _only_engine(events: Rows, measured: list[Rows]) -> str:
+    names = {
+        name
+        for rows in measured
+        for name in (rows.fields["engine_id"].unique() if "engine_id" in rows.fields else [rows.sheet.engine])
+    }
+    if len(names) > 1 and events.sheet.engine not in names:
+        raise InputError(
+            f"{events.sheet.source} does not say which engine its rows belong to. Add an engine_id column."
+        )
+    return names.pop() if len(names) == 1 else events.sheet.engine
+
+
+def _index(cells: pl.Series, any_case: bool = False, blank: str | None = None) -> tuple[list[str], np.ndarray]:
+    """The distinct names in natural order, and each cell's index into them, or -1."""
+    counts = cells.drop_nulls().alias("name").value_counts()
+    codes, names = counts["name"].to_physical().to_numpy(), counts["name"].to_list()
+    if any_case:
+        if len(names) > MAX_NAMES:
+            raise InputError(
+                f"The column {cells.name} has over {MAX_NAMES:,} different values. Check that it is the right one."
+            )
+        # The commonest spelling stands for the others.
+        usual = {fold(name): name for _, name in sorted(zip(counts["count"], names, strict=True))}
+        names = [usual[fold(name)] for name in names]
+    distinct = sorted(set(names) - {blank}, key=_natural)
+    place = {name: i for i, name in enumerate(distinct)}
+    table = np.full(int(codes.max(initial=0)) + 2, -1, np.int32)
+    table[codes] = [place.get(name, -1) for name in names]
+    return distinct, table[cells.to_physical().fill_null(len(table) - 1).to_numpy()]
+
+
+def _natural(name: str) -> tuple[str, str]:
+    return re.sub("[0-9]+", lambda digits: digits[0].zfill(20), name), name
+
+
+def _look_alikes(engines: list[str]) -> list[str]:
+    seen: dict[str, str] = {}
+    pairs = [(other, name) for name in engines if (other := seen.setdefault(name.lstrip("0").lower(), name)) != name]
+    return [
+        f"The ids {a!r} and {b!r} are taken as two engines. If they are one, write it one way." for a, b in pairs[:3]
+    ]
+
+
+def _stamps(frame: pl.DataFrame) -> np.ndarray:
+    stamp = np.empty((len(frame), 2), np.int64)
+    for j, name in enumerate(("cycle", "time")):
+        stamp[:, j] = frame[name].fill_null(ABSENT).to_numpy()
+    return stamp
+
+
+def _records(frame: pl.DataFrame, values: np.ndarray, engines: list[str], regimes: list[str]) -> Records:
+    rows = frame["row"].to_numpy()
+    if not np.array_equal(rows, np.arange(len(rows), dtype=rows.dtype)):
+        # A column at a time, so that there is never a second copy of the readings.
+        for j in range(values.shape[1]):
+            values[: len(rows), j] = values[rows, j]
     records = Records(
-        engines,
-        engine,
-        frame.select(pl.col("cycle", "time").cast(pl.Int64).fill_null(ABSENT)).to_numpy(order="c", writable=True),
-        frame.select(profile.channels).to_numpy(order="c", writable=True),
-        regimes,
-        regime.astype(np.int16),
-        coded("event", {e.name.lower(): int(e) for e in Event}),
-        np.full(len(frame), -1, np.int16),
-        faults=faults,
-        fault=fault.astype(np.int16) if "fault" in given else None,
-        evolution=coded("evolution", {"abrupt": 1, "rapid": 2}) if "evolution" in given else None,
-        aircraft=aircraft,
-        installed_on=installed_on if "aircraft" in given else None,
+        engines=engines,
+        engine=frame["engine"].to_numpy(writable=True),
+        stamp=_stamps(frame),
+        values=values[: len(rows)],
+        regimes=regimes,
+        regime=frame["regime"].cast(pl.Int16).to_numpy(writable=True),
+        event=frame["event"].to_numpy(writable=True),
+        event_channel=frame["sensor"].fill_null(-1).to_numpy(writable=True),
     )
-    return Table(records, profile)
+    if "comment" in frame:
+        commented = ((frame["event"] > 0) & frame["comment"].is_not_null()).arg_true()
+        records.comments = dict(zip(commented, frame["comment"][commented], strict=True))
+    if "fault" in frame:
+        records.faults, fault = _index(frame["fault"], any_case=True, blank="none")
+        records.fault = fault.astype(np.int16)
+    if "evolution" in frame:
+        names, index = _index(frame["evolution"])
+        codes = [Evolution.__members__.get(name.upper(), Evolution.UNSTATED) for name in names]
+        records.evolution = np.array([*codes, Evolution.UNSTATED], np.int8)[index]
+    if "aircraft" in frame:
+        records.aircraft, records.installed_on = _index(frame["aircraft"])
+    return records

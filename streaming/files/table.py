@@ -32,9 +32,15 @@ class Table:
             say(text)
         if len(self.notes) > 2 * limit:
             say(f"...and {len(self.notes) - 2 * limit:,} more notes.")
-        if self.rejected:
-            say(f"Rejected {len(self.rejected):,} of {len(self.rejected) + len(self.records):,} rows:")
-        for row in self.rejected[:limit]:
-            say(f"  {row.source}, line {row.line}: {row.reason}")
-        if len(self.rejected) > limit:
-            say(f"  ...and {len(self.rejected) - limit:,} more. `gaspath replay --rejected FILE` lists them all.")
+        tell_rejected(self.rejected, len(self.records), say, limit)
+
+
+def tell_rejected(
+    rejected: list[Rejected], accepted: int, say: Callable[[str], object], limit: int = 10, place: str = "line"
+) -> None:
+    if rejected:
+        say(f"Rejected {len(rejected):,} of {len(rejected) + accepted:,} rows:")
+    for row in rejected[:limit]:
+        say(f"  {row.source}, {place} {row.line}: {row.reason}")
+    if len(rejected) > limit:
+        say(f"  ...and {len(rejected) - limit:,} more. `gaspath replay --rejected FILE.csv` lists them all.")
