@@ -35,17 +35,22 @@ _CHANCE = 1e-4
 """That noise alone passes one test."""
 _SPREADS = 3.0
 _MISSED_STEP = 2.0
-"""Standard deviations. The detector finds larger steps."""
+"""Standard deviations. The detector finds larger steps, once it has _SETTLED flights to compare with."""
+_SETTLED = 80
+_LIKE_WEAR = 0.5
+"""Few faults move the readings the way that the fleet wears, so in that direction the bar is lower by this share."""
 _SETTLING = 16
 """Flights that a fault may take to reach its size. They teach no slope."""
 _EVERY = (2, 8)
 """Flights between tests, per memory."""
 _LEAST_FLIGHTS = 20
+_ORDINARY = 0.25
+_CALM, _LEANING, _ALERTED = range(3)
 _CLEARED = -1
 
 
 class _Memory(NamedTuple):
-    alerted: np.ndarray
+    phase: np.ndarray
     flagged_at: np.ndarray
     """The flight at which the present run of flagged rows began, or 0."""
     onset: np.ndarray
@@ -64,8 +69,9 @@ class _Test(NamedTuple):
     precision: np.ndarray
     worst_miss: np.ndarray
     bars: np.ndarray
-    """(memories, 3), all squared: the noise multiple, the spread allowed, and the least excess."""
+    """(memories, 2), both squared: the multiple of the noise, and the spread allowed."""
     least_rate: float
+    step: float
     oriented: bool
     armed: bool
 
@@ -81,14 +87,12 @@ class Deterioration(Stored):
         self.projector_ = np.array([np.zeros_like(fleet.projector(whole)), fleet.projector(whole)])
         self.projector_[RECENT, :, : len(fleet.directions_)] = fleet.projector(fleet.directions_)
         self.drift_ = np.einsum("mbks,bs->mbk", self.projector_, fleet.drift_)
-        # A step of one standard deviation tilts a line by at most 1 / (e · memory).
-        step = _MISSED_STEP / (np.e * np.array(MEMORIES) * fleet.step_)
-        self.bars_ = np.c_[chdtri(self.directions_, _CHANCE), (_SPREADS * fleet.spread_) ** 2, step**2]
+        self.bars_ = np.c_[chdtri(self.directions_, _CHANCE), (_SPREADS * fleet.spread_) ** 2]
         self.persistence_ = fleet.persistence_.max(axis=1)
 
     def fields(self) -> dict[str, Field]:
         return {
-            "wear_alerted": Field(np.bool_),
+            "wear_phase": Field(np.int8),
             "wear_flagged_at": Field(np.int32),
             "wear_onset": Field(np.int64, (2,)),
             "wear_scatter": Field(np.float32, (len(self.persistence_),)),
@@ -105,6 +109,7 @@ class Deterioration(Stored):
             fleet.worst_miss_,
             self.bars_,
             RATIO * (fleet.rate_ + fleet.drift_error_),
+            fleet.step_,
             fleet.wears_,
             self.armed,
         )
@@ -161,20 +166,26 @@ class Deterioration(Stored):
 
 
 @kernel
+def _telling(variance: float, step: float) -> bool:
+    """Whether a slope rests on enough flights. A block that has only just begun to report would swamp the others."""
+    return 0 < variance * step**2 < 12 / _LEAST_FLIGHTS**3
+
+
+@kernel
 def _excess(lines: Lines, e: int, m: int, test: _Test, scatter: np.ndarray, scratch: np.ndarray) -> float:
     """How far the slope is from the fleet's, squared, with 1 the bar. It stays below 1 unless the wear is faster."""
     k = test.directions[m]
     for j in range(k):
         scratch[0, j] = scratch[1, j] = 0
-    noise = 0.0
+    noise = loosest = 0.0
     for b in range(len(test.persistence)):
         gain, variance = slope_weights(lines, e, b, m)
-        variance *= test.persistence[b] * max(scatter[e, b], 1)
-        # A block that has only just begun to report would swamp the others with its noise.
-        if gain == 0 or variance * test.bars[m, 0] > 1:
+        if not _telling(variance, test.step):
             continue
+        loosest = max(loosest, variance)
+        variance *= test.persistence[b] * max(scatter[e, b], 1)
         noise = max(noise, variance)
-        scale = 1 / np.sqrt(max(test.bars[m, 0] * variance + test.bars[m, 1], test.bars[m, 2]))
+        scale = 1 / np.sqrt(test.bars[m, 0] * variance + test.bars[m, 1])
         for j in range(k):
             slope = 0.0
             for s in range(lines.moment.shape[3]):
@@ -192,7 +203,15 @@ def _excess(lines: Lines, e: int, m: int, test: _Test, scatter: np.ndarray, scra
         along += scratch[0, j] * drift
         fleet += drift**2
     recovering = test.oriented and along < 0 and 4 * along**2 > rate * fleet
-    return 0.0 if recovering else min(excess, (rate - k * noise) / test.least_rate**2)
+    excess = 0.0 if recovering else min(excess, (rate - k * noise) / test.least_rate**2)
+    if excess < _ORDINARY:
+        return excess
+    # A line through n readings has a slope of variance 12 / n³, and a step tilts it by at most 1.5 / n.
+    n = (12 / (loosest * test.step**2)) ** (1 / 3)
+    tilt = _MISSED_STEP * max(1, _SETTLED / n) * 1.5 / (n * test.step)
+    if test.oriented and along > 0:
+        tilt *= 1 - _LIKE_WEAR * along**2 / (rate * fleet)
+    return min(excess, (rate - 2 * along + fleet) / tilt**2)
 
 
 @kernel
@@ -207,14 +226,14 @@ def _track(
     onsets: np.ndarray,
 ) -> None:
     slot, stamp, flight, block, usable, corrected, event, event_channel, flagged, age = rows
-    alerted, flagged_at, onset, scatter = memory
+    phase, flagged_at, onset, scatter = memory
     for i in range(len(slot)):
         e = slot[i]
         if overhauls(event[i]):
             cut(lines, e, True)
-            if alerted[e]:
-                alerted[e], outcome[i] = False, _CLEARED
-                onsets[i, 0], onsets[i, 1] = onset[e, 0], onset[e, 1]
+            if phase[e] == _ALERTED:
+                outcome[i], onsets[i, 0], onsets[i, 1] = _CLEARED, onset[e, 0], onset[e, 1]
+            phase[e] = _CALM
         elif event[i] == Event.WASH.value or (event[i] == Event.SENSOR_CHANGE.value and event_channel[i] < 0):
             cut(lines, e, False)
         if not usable[i]:
@@ -227,10 +246,11 @@ def _track(
                 cut_block(lines, e, block[i])
         elif flagged_at[e]:
             # A slope learnt under a fault serves the margins, but it may hold a second fault or the repair.
-            cut(lines, e, flight[i] - flagged_at[e] > _SETTLING)
+            cut(lines, e, flight[i] - flagged_at[e] > _SETTLING and phase[e] == _CALM)
             flagged_at[e] = 0
-        b, watched = block[i], test.armed and not (alerted[e] or flagged[i])
-        miss = worst_miss(lines, e, b, age[i], corrected, i, test.precision) if watched else np.nan
+        # The detector may flag fast wear first. So a slope that was already leaning is still watched under a flag.
+        b, watched = block[i], test.armed and (phase[e] == _LEANING or (phase[e] == _CALM and not flagged[i]))
+        miss = worst_miss(lines, e, b, age[i], corrected, i, test.precision) if watched and not flagged[i] else np.nan
         if not np.isnan(miss):
             scatter[e, b] += (miss - test.worst_miss[b] - scatter[e, b]) / min(flight[i], MEMORIES[RECENT])
         extend(lines, e, b, age[i], corrected, i)
@@ -238,17 +258,19 @@ def _track(
             continue
         worst = 0.0
         for m in range(len(MEMORIES)):
-            if flight[i] % _EVERY[m] or flight[i] < _LEAST_FLIGHTS:
+            if flight[i] % _EVERY[m]:
                 continue
             excess = _excess(lines, e, m, test, scatter, scratch)
             worst = max(worst, excess)
-            if excess > 1 and not alerted[e]:
-                alerted[e], outcome[i] = True, m + 1
+            if excess > 1 and phase[e] != _ALERTED:
+                phase[e], outcome[i] = _ALERTED, m + 1
                 onsets[i, 0], onsets[i, 1] = onset[e, 0], onset[e, 1]
                 for b in range(slopes.shape[1]):
                     gain, variance = slope_weights(lines, e, b, m)
                     for s in range(slopes.shape[2]):
-                        slopes[i, b, s] = lines.moment[e, b, m, s] * gain * (variance * test.bars[m, 0] <= 1)
+                        slopes[i, b, s] = lines.moment[e, b, m, s] * gain * _telling(variance, test.step)
         # The onset is the last time that both slopes looked ordinary.
-        if flight[i] < _LEAST_FLIGHTS or (flight[i] % _EVERY[LONG] == 0 and worst < 0.25):
-            onset[e, 0], onset[e, 1] = stamp[i, 0], stamp[i, 1]
+        if worst >= _ORDINARY:
+            phase[e] = max(phase[e], _LEANING)
+        elif flight[i] % _EVERY[LONG] == 0:
+            phase[e], onset[e, 0], onset[e, 1] = _CALM, stamp[i, 0], stamp[i, 1]
