@@ -93,7 +93,7 @@ def score_flights(
     healthy_totals = totals(healthy)
 
     def mean_of(faulty_groups: list[np.ndarray]) -> Metrics:
-        return _metrics(healthy_totals + np.array([totals(rows) for rows in faulty_groups] or [[0]]))
+        return _metrics(np.array([healthy_totals + totals(rows) for rows in faulty_groups] or [healthy_totals]))
 
     by_engine = np.stack(
         [_tally(flights, healthy | rows, flights.engine, engines, len(names)) for rows in groups or [healthy]]

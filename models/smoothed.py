@@ -76,8 +76,10 @@ class SmoothedDiagnoser(Stored):
 
         self.threshold_ = threshold(margin[healthy], self.false_alarm_rate)
         if not healthy.all():
-            # A classifier's outputs saturate, and a tail fitted to few flights may lie beyond their reach.
-            self.threshold_ = min(self.threshold_, max(margin[healthy].max(), np.median(margin[~healthy])))
+            # A classifier's margins need not fall off smoothly: close calls bunch them, so the fitted tail must not
+            # undercut the count, and they saturate, so it must not lie beyond the faults' reach.
+            counted = np.quantile(margin[healthy], 1 - self.false_alarm_rate)
+            self.threshold_ = max(counted, min(self.threshold_, np.median(margin[~healthy])))
         self.span_ = max(self.threshold_ - np.median(margin[healthy]), 1e-9)
         caught = ~healthy & (margin > self.threshold_)
         self.sharpness_ = _sharpness(outputs[caught], y[caught])
