@@ -75,6 +75,7 @@ class Broker:
             "transaction.state.log.min.isr": 1,
             "transaction.state.log.num.partitions": 1,
             "group.initial.rebalance.delay.ms": 0,
+            "group.min.session.timeout.ms": 1000,
             "log.cleaner.dedupe.buffer.size": 16 << 20,
             "log.cleaner.backoff.ms": 1000,
             # A killed node may come back only once its lease has run out.

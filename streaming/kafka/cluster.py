@@ -2,23 +2,46 @@
 
 import logging
 import ssl
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from functools import wraps
+from typing import NamedTuple, ParamSpec, TypeVar
 
 from kafka import KafkaAdminClient, TopicPartition
 from kafka.admin import ConfigResource, OffsetSpec
-from kafka.errors import KafkaError, TopicAlreadyExistsError, UnknownTopicOrPartitionError, for_code
+from kafka.errors import KafkaError, RetriableError, TopicAlreadyExistsError, UnknownTopicOrPartitionError, for_code
 
 from gaspath.models.errors import InputError
 from gaspath.streaming.kafka.client import KafkaFailure
 from gaspath.streaming.kafka.kafka_python import connection, translated
 from gaspath.streaming.kafka.settings import KafkaSettings
 
+P = ParamSpec("P")
+T = TypeVar("T")
+
 
 class Topic(NamedTuple):
     id: str
     partitions: int
+
+
+def _patient(question: Callable[P, T]) -> Callable[P, T]:
+    """Ask again while coordinators load and leaders move, as they do on a new cluster. The client would not."""
+
+    @wraps(question)
+    @translated()
+    def ask(*arguments: P.args, **options: P.kwargs) -> T:
+        deadline = time.monotonic() + 10
+        while True:
+            try:
+                return question(*arguments, **options)
+            except RetriableError:
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(0.1)
+
+    return ask
 
 
 class Cluster:
@@ -34,7 +57,7 @@ class Cluster:
                     "--bootstrap-servers and the security settings in docs/kafka.md."
                 ) from None
 
-    @translated()
+    @_patient
     def topic(self, name: str) -> Topic | None:
         (topic,) = self._admin.describe_topics([name])
         if topic["error_code"] == UnknownTopicOrPartitionError.errno:
@@ -43,7 +66,7 @@ class Cluster:
             raise for_code(topic["error_code"])(name)
         return Topic(str(topic.get("topic_id")), len(topic["partitions"]))
 
-    @translated()
+    @_patient
     def create(self, name: str, partitions: int, configs: dict[str, str]) -> Topic:
         """Another process may get there first, with another number of partitions."""
         request = {name: {"num_partitions": partitions, "configs": configs}}
@@ -59,7 +82,7 @@ class Cluster:
             return topic
         raise KafkaFailure(f"The topic {name} was created, but not every broker knows it yet. Try again.")
 
-    @translated()
+    @_patient
     def config(self, topic: str) -> dict[str, str]:
         described = self._admin.describe_configs([ConfigResource("topic", topic)], config_filter="all")
         if not (config := described["topic"][topic]):
@@ -77,23 +100,26 @@ class Cluster:
         """The first offset with that timestamp or a later one; -1 where there is none."""
         return self._offsets(topic, partitions, max(milliseconds, 0))
 
-    @translated()
+    @_patient
     def _offsets(self, topic: str, partitions: Iterable[int], spec: int, level: str = "read_uncommitted") -> dict:
         found = self._admin.list_partition_offsets({TopicPartition(topic, p): spec for p in partitions}, level)
         return {partition.partition: at.offset for partition, at in found.items()}
 
-    @translated()
-    def offset_notes(self) -> set[str]:
+    @_patient
+    def committed(self) -> dict[int, tuple[int, str]]:
+        """The group's offsets and their notes, without waiting for open transactions."""
         group = self.settings.topic_prefix
         offsets = self._admin.list_group_offsets(group)[group]
-        return {o.metadata or "" for partition, o in offsets.items() if partition.topic == self.settings.records}
+        return {
+            p.partition: (o.offset, o.metadata or "") for p, o in offsets.items() if p.topic == self.settings.records
+        }
 
-    @translated()
+    @_patient
     def open_transactions(self) -> set[str]:
         by_broker = self._admin.list_transactions(state_filters=["Ongoing"])
         return {transaction.transactional_id for listed in by_broker.values() for transaction in listed}
 
-    @translated()
+    @_patient
     def members(self) -> set[str]:
         """The client ids in the consumer group."""
         group = self.settings.topic_prefix

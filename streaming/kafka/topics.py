@@ -66,9 +66,9 @@ def worker_topics(cluster: Cluster) -> Topics:
             f"{settings.state} has cleanup.policy={policy}, so Kafka would delete the state of quiet engines. "
             "Set cleanup.policy=compact on it."
         )
-    for note in cluster.offset_notes():
-        if note.startswith(NOTE):
-            require_partitions(cluster, int(note.removeprefix(NOTE)), records.partitions)
+    for _, note in cluster.committed().values():
+        if note.startswith(NOTE):  # confluent-kafka ends it with a NUL.
+            require_partitions(cluster, int(note.removeprefix(NOTE).rstrip("\0")), records.partitions)
     dead_letters = cluster.topic(settings.dead_letters) or cluster.create(settings.dead_letters, 1, DEAD_LETTERS)
     room = int(cluster.config(settings.dead_letters)["max.message.bytes"])
     return Topics(records, alerts_topic(cluster), dead_letters, room)
