@@ -9,8 +9,10 @@ _CHUNK = 2048
 
 
 class MLP(Classifier):
-    """One tanh hidden layer and logistic outputs, fitted to targets of 0 and 1 by least squares.
+    """One tanh hidden layer and logistic outputs, fitted to targets of 0 and 1 by cross-entropy.
 
+    The papers use squared error. Its slope vanishes on a confident mistake, so a sensor fault, which comes with
+    either sign, is learnt with one sign only.
     `decision_function` gives the outputs before the logistic function, where they do not saturate.
     """
 
@@ -26,7 +28,7 @@ class MLP(Classifier):
         rng = np.random.default_rng(self.random_state)
         shapes = (X.shape[1] + 1, self.hidden), (self.hidden + 1, len(self.classes_))
         layers = [rng.normal(0, shape[0] ** -0.5, shape).astype(np.float32) for shape in shapes]
-        # From even odds, the first steps push a rare class's output so far down that it never recovers.
+        # Each output starts at its class's odds, which saves the epochs that finding them would take.
         layers[1][-1] = np.log(targets.sum(axis=0) / ((1 - targets).sum(axis=0) + 1))
         steps = [np.full_like(layer, 0.02) for layer in layers]
         signs = [np.zeros_like(layer) for layer in layers]
@@ -43,13 +45,13 @@ class MLP(Classifier):
 def gradients(
     X: np.ndarray, targets: np.ndarray, hidden_layer: np.ndarray, output_layer: np.ndarray
 ) -> list[np.ndarray]:
-    """Of half the summed squared error, for each layer. Layers are (inputs + 1, units), with the biases last."""
+    """Of the summed cross-entropy, for each layer. Layers are (inputs + 1, units), with the biases last."""
     slopes = [np.zeros_like(hidden_layer), np.zeros_like(output_layer)]
     for start in range(0, len(X), _CHUNK):
         rows = X[start : start + _CHUNK]
         hidden = np.tanh(rows @ hidden_layer[:-1] + hidden_layer[-1])
         outputs = 0.5 + 0.5 * np.tanh(0.5 * (hidden @ output_layer[:-1] + output_layer[-1]))
-        output_error = (outputs - targets[start : start + _CHUNK]) * outputs * (1 - outputs)
+        output_error = outputs - targets[start : start + _CHUNK]
         hidden_error = output_error @ output_layer[:-1].T * (1 - hidden * hidden)
         for slope, below, error in zip(slopes, (rows, hidden), (hidden_error, output_error), strict=True):
             slope[:-1] += below.T @ error

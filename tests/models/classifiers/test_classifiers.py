@@ -138,7 +138,7 @@ def test_mlp_outputs_and_gradients_follow_the_equations():
     np.testing.assert_allclose(mlp.decision_function(X), naive_network(X, *layers))
 
     def error():
-        return np.sum((expit(naive_network(X, *layers)) - targets) ** 2) / 2
+        return -np.log(1 - np.abs(expit(naive_network(X, *layers)) - targets)).sum()
 
     for layer, slope in zip(layers, gradients(X, targets, *layers), strict=True):
         for weight in np.ndindex(layer.shape):
