@@ -9,7 +9,7 @@ def robust_sd(x: np.ndarray) -> np.ndarray:
     """Per column of residuals (n, d), skipping NaN. A coarse channel, whose median is 0, gets it from its tail."""
     size = np.abs(x)
     size[:, np.isnan(size).all(axis=0)] = 0
-    middle, edge = np.nanquantile(size, [0.5, 0.95], axis=0)
+    middle, edge = np.nanquantile(size, [0.5, 0.95], axis=0).reshape(2, -1)
     return np.maximum(_MAD_TO_SD * middle, edge / 3)
 
 

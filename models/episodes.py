@@ -41,7 +41,9 @@ def _finding(suspects: Suspects, j: int, level: Level, names: list[str], noise: 
     block, size = sizes.argmax(axis=0), sizes.max(axis=0)
     largest = np.argsort(-size, kind="stable")[:_MOST_EVIDENCE]
     evidence = [(int(c), float(suspects.shift[j, block[c], c])) for c in largest if size[c] >= size.max() / 3]
-    return Finding(row, topic, "anomaly" if causes[0][0] == UNKNOWN else "fault", level, onset, evidence, causes)
+    scattered = frozenset([] if suspects.scattered is None else np.flatnonzero(suspects.scattered[j]).tolist())
+    kind = "anomaly" if causes[0][0] == UNKNOWN else "fault"
+    return Finding(row, topic, kind, level, onset, evidence, causes, scattered)
 
 
 @kernel

@@ -13,7 +13,10 @@ _BOUNDS = ("warning", "critical", "warning_low", "critical_low")
 
 
 class Limits:
-    """An alert clears after `calm` records in a row inside the limit."""
+    """An alert clears after `calm` records in a row inside the limit.
+
+    One that comes back soon needs four times as many, up to 64 times, so that a reading near its limit does not flap.
+    """
 
     def __init__(self, profile: Profile, regimes: list[str], calm: int) -> None:
         self.profile, self.calm = profile, calm
@@ -31,7 +34,8 @@ class Limits:
                 self.regime[channel] = regimes.index(limit.regime.casefold())
 
     def fields(self) -> dict[str, Field]:
-        return {"limits.level": Field(np.int8, self.regime.shape), "limits.calm": Field(np.int16, self.regime.shape)}
+        kinds = {"level": np.int8, "calm": np.int32, "returns": np.int8}
+        return {f"limits.{name}": Field(kind, self.regime.shape) for name, kind in kinds.items()}
 
     def converted(self, gain: np.ndarray, offset: np.ndarray) -> dict[str, Limit]:
         """The limits in other units."""
@@ -45,7 +49,7 @@ class Limits:
         self, state: State, slot: np.ndarray, records: Records, regime: np.ndarray, status: np.ndarray
     ) -> list[Finding]:
         changes = Changes.room_for(records.values.size)
-        memory = state["limits.level"], state["limits.calm"]
+        memory = state["limits.level"], state["limits.calm"], state["limits.returns"]
         _check(*memory, self.bounds, self.regime, self.calm, slot, records.values, regime, status, changes)
         return [self._describe(records, row, channel, Level(level)) for row, channel, level, _ in changes.noted()]
 
@@ -70,6 +74,7 @@ class Limits:
 def _check(
     level: np.ndarray,
     calm: np.ndarray,
+    returns: np.ndarray,
     bounds: np.ndarray,
     only_in: np.ndarray,
     calm_needed: int,
@@ -95,8 +100,14 @@ def _check(
                 now = Level.WARNING.value
             if now:
                 calm[s, c] = 0
-            elif level[s, c] and status[i] != Status.LATE:
+            elif returns[s, c] and status[i] != Status.LATE:
                 calm[s, c] += 1
-            if now > level[s, c] or calm[s, c] >= calm_needed:
-                level[s, c], calm[s, c] = now, 0
+            if now > level[s, c]:
+                returns[s, c] = min(returns[s, c] + (level[s, c] == 0), 4)
+                level[s, c] = now
                 note_change(changes, i, c, now, 0)
+            elif level[s, c] and calm[s, c] >= calm_needed * 4 ** (returns[s, c] - 1):
+                level[s, c] = 0
+                note_change(changes, i, c, Level.CLEAR.value, 0)
+            elif calm[s, c] >= calm_needed * 4 ** (returns[s, c] + 0.5):
+                returns[s, c], calm[s, c] = 0, 0

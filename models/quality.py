@@ -4,6 +4,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from gaspath.models.baseline import Baseline, Surface
 from gaspath.models.compiled import kernel
@@ -58,6 +59,7 @@ class _Memory(NamedTuple):
     trim: np.ndarray
     settling: np.ndarray
     outage: np.ndarray
+    unrest: np.ndarray
 
 
 class Quality(Stored):
@@ -79,6 +81,8 @@ class Quality(Stored):
             fleet.append(robust_covariance(x - reference, floor))
             steps = (x[5:] - x[:-5])[owner[5:] == owner[:-5]]
             engine.append(robust_covariance(steps / 2**0.5, floor) if len(steps) > 20 else fleet[-1])
+            # Conditions can move far without any sensor's deviation following, so they must not fill one in.
+            engine[-1] = block_diag(engine[-1][:sensors, :sensors], engine[-1][sensors:, sensors:])
             repeated.append((raw[1:] == raw[:-1])[owner[1:] == owner[:-1]])
             absent.append(np.isnan(raw[1:])[owner[1:] == owner[:-1]])
         self.whiteners_ = np.array([[whitener(c) for c in kind] for kind in (fleet, engine)])
@@ -111,6 +115,7 @@ class Quality(Stored):
             "quality.trim": Field(np.float32, shape),
             "quality.settling": Field(np.int8, shape),
             "quality.outage": Field(np.int16, shape),
+            "quality.unrest": Field(np.float32, shape[1:] if self.continuous else (0,)),
         }
 
     def check(
@@ -200,7 +205,8 @@ def _check(
             channel, jump = _lone_jump(bounds.jumps[started, b], residual, length, masked)
             for c in range(channels):
                 before[c] = residual[c]
-            if channel >= 0 and not _is_backed(bounds, memory, s, channel, jump):
+            restless = _is_restless(memory.unrest[s], channel, jump)
+            if channel >= 0 and not restless and not _is_backed(bounds, memory, s, channel, jump):
                 masked[channel] = True
                 rest = fill(surface, r, whitener, centre, masked, values, corrected, residual, scratch)
                 if rest < max(bounds.ordinary, 0.2 * length):
@@ -271,6 +277,14 @@ def _lone_jump(jumps: np.ndarray, residual: np.ndarray, length: float, masked: n
             if abs(size) > abs(largest) and not masked[c]:
                 channel, largest = c, size
     return channel, largest
+
+
+@kernel
+def _is_restless(unrest: np.ndarray, channel: int, jump: float) -> bool:
+    """On continuous data, jumps that keep coming are a growing scatter, which is itself a symptom."""
+    for c in range(len(unrest)):
+        unrest[c] = unrest[c] * 0.99 + (c == channel)
+    return 0 <= channel < len(unrest) and unrest[channel] > 3 and abs(jump) < 10 * JUMP
 
 
 @kernel

@@ -110,6 +110,8 @@ class Suspects(NamedTuple):
     """(m, features) float64: the shift in standard deviations of a healthy record, as a classifier takes it."""
     causes: np.ndarray
     """(m, classes + 1) float64 probabilities; the last column is `unknown`."""
+    scattered: np.ndarray | None = None
+    """(m, channels) bool: where `shift` is a growth of the standard deviation, not a move of the level."""
 
 
 class Verdicts(NamedTuple):
@@ -154,6 +156,8 @@ class Finding:
     """(channel, shift in the model's unit), the most telling first."""
     causes: list[tuple[str, float]] = field(default_factory=list)
     """(class, probability), the likeliest first."""
+    scattered: frozenset[int] = frozenset()
+    """The channels whose evidence is a growth of their standard deviation."""
     detail: str = ""
     """A sentence for the alert, where evidence and causes do not say it all."""
 

@@ -7,10 +7,7 @@ import numpy as np
 from gaspath.models.baseline import Baseline
 from gaspath.models.errors import InputError
 
-try:
-    from gaspath.models.fingerprint import FingerprintDetector, is_continuous
-except ModuleNotFoundError:
-    is_continuous = lambda h: False
+from gaspath.models.fingerprint import FingerprintDetector, is_continuous
 from gaspath.models.monitor import Monitor
 from gaspath.models.onset import OnsetDetector
 from gaspath.models.profile import Profile

@@ -72,7 +72,12 @@ class AlertBook:
         # Limits are checked on the readings as they came; all else is in the model's units.
         gain = [1.0] * len(self.gain) if finding.kind == "limit" else self.gain
         evidence = [
-            Evidence(sensor=self.channels[c][0], shift=float(f"{shift / gain[c]:.4g}"), unit=self.channels[c][1])
+            Evidence(
+                sensor=self.channels[c][0],
+                shift=float(f"{shift / gain[c]:.4g}"),
+                unit=self.channels[c][1],
+                of="scatter" if c in finding.scattered else "level",
+            )
             for c, shift in finding.evidence
         ]
         causes = [Cause(fault=name, probability=round(probability, 3)) for name, probability in finding.causes]
@@ -122,7 +127,10 @@ def _since(onset: Onset) -> str:
 
 
 def _sentence(kind: str, onset: Onset, causes: list[Cause], evidence: list[Evidence]) -> str:
-    shifts = ", ".join(f"{e.sensor} {float(f'{e.shift:.3g}'):+g} {e.unit}".rstrip() for e in evidence[:3])
+    shifts = ", ".join(
+        f"{'scatter of ' * (e.of == 'scatter')}{e.sensor} {float(f'{e.shift:.3g}'):+g} {e.unit}".rstrip()
+        for e in evidence[:3]
+    )
     if kind == "deterioration":
         return f"Wearing faster than the fleet{_since(onset)}: {shifts}. Plan an inspection."
     if causes[0].fault == UNKNOWN:

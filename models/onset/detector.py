@@ -20,8 +20,8 @@ from gaspath.models.state import Field, State, new_state
 from gaspath.models.thresholds import threshold
 
 _FOLDS = 4
-_SHARES = np.array([0.75, 0.15])
-"""Of the false-alarm rate, for the search and for GMMOC. The rest is for false alarms that linger."""
+_SHARES = np.array([0.88, 0.1])
+"""Of the false-alarm rate, for the search and for GMMOC."""
 _FAULT_EVIDENCE, _FAULT_FLIGHTS = 12.0, 5
 """A "healthy" engine whose log-likelihood ratio passes this on so many flights has a fault that nobody labelled."""
 
@@ -186,7 +186,7 @@ class OnsetDetector(Stored):
     def _fixed_rules(self) -> Rules:
         if (rules := getattr(self, "_rules", None)) is None:
             # Low enough that nearly every flight which the search would flag gets searched.
-            gate = float(np.clip(2.6 + 0.25 * math.log10(0.01 / self.false_alarm_rate), 1.5, 3.3)) ** 2
+            gate = float(np.clip(2.8 + 0.25 * math.log10(0.01 / self.false_alarm_rate), 1.5, 3.4)) ** 2
             directions, mixture = self.faults_.for_search(self.healthy_), self._mixture()
             floor = self._outlier_floor()
             rules = self._rules = Rules(

@@ -4,6 +4,7 @@ import numpy as np
 
 from gaspath.models.covariance import robust_covariance, whitener
 from gaspath.models.model_file import Stored
+from gaspath.models.records import Event
 from gaspath.models.stages import History
 
 _RUN = 8
@@ -13,11 +14,16 @@ class Healthy(Stored):
     def fit(self, history: History, rows: np.ndarray) -> "Healthy":
         """`rows`: indices of usable healthy rows, engine by engine and in order."""
         readings = history.readings
+        # Maintenance steps the level, so each spell between two events counts as an engine of its own.
+        order = np.argsort(readings.slot, kind="stable")
+        maintained = (readings.event[order] != Event.NONE) & (readings.event[order] != Event.ACKNOWLEDGE)
+        spell = np.empty(len(order), np.int64)
+        spell[order] = np.cumsum(maintained | (np.diff(readings.slot[order], prepend=-1) != 0)) - 1
         blocks = []
         for b, floor in enumerate(history.noise_floor):
             own = rows[readings.block[rows] == b]
             x = np.where(readings.masked[own], np.nan, readings.corrected[own])
-            blocks.append(_fit_block(x, readings.slot[own], readings.flight[own], history.engines, floor))
+            blocks.append(_fit_block(x, spell[own], readings.flight[own], spell.max() + 1, floor))
         covariance, self.centre_, offsets, drift, drift_length = map(np.array, zip(*blocks, strict=True))
         self.noise_ = np.sqrt(np.diagonal(covariance, axis1=1, axis2=2))
         self.whitener_ = np.array([whitener(c) for c in covariance])

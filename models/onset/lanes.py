@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gaspath.models.compiled import kernel
+from gaspath.models.onset.level import absorb, distrust, wear_undone
 from gaspath.models.onset.memory import Memory, Phase, forget_window, settled_shift
 from gaspath.models.onset.search import RAMP, WINDOW, Directions, Workings, along, grown, product
 from gaspath.models.stages import LANES, Level
@@ -16,8 +17,6 @@ CRITICAL_SIZE = 8.0
 """Standard deviations of one flight."""
 _PLAIN = 400.0
 """A shift of this squared length in standard errors is known well enough to settle early."""
-_FOLLOWING = 1 / 600
-"""Per record, how fast the healthy reference takes up wear that the fleet's rate did not foresee."""
 
 
 class Entries(NamedTuple):
@@ -84,11 +83,7 @@ def review(
         memory.doubt[s, lane] = max(0.0, memory.doubt[s, lane] - product(directions.whitener[b], shift, excess))
         if memory.doubt[s, lane] > GONE:
             close(memory, s, lane, out, i)
-            _return_to_healthy(memory, s)
-    if young < 0 and memory.count[s, b] > 0:
-        for c in range(len(x)):
-            surprise = memory.level[s, b, c] - memory.healthy[s, b, c] - settled_shift(memory, s, b, c)
-            memory.healthy[s, b, c] += _FOLLOWING * surprise
+            _take_out(directions, memory, s, lane, rows)
 
 
 @kernel
@@ -117,73 +112,104 @@ def account(
     """Put the shift that the search found down to wear undone, an open fault or a new one. True for a new one."""
     weight, young = work.weight[fit.hypothesis], young_lane(memory, s)
     size, explained = along(directions.whitener, work.shift, weight, directions.shifts[fit.direction])
-    noise = work.shift.size
+    noise = 1.5 * work.shift.size
+    strength = max(explained, fit.length - noise)
     age = fit.hypothesis % WINDOW
     grown_up = age >= (3 if fit.hypothesis < WINDOW else RAMP + 1)
     ripe = fit.whole and (age >= WINDOW - 1 or (grown_up and fit.length > _PLAIN))
 
-    older, free, most = -1, -1, -1.0
-    for lane in range(LANES - 1, -1, -1):
-        if memory.phase[s, lane] == Phase.SETTLED:
-            _copy(memory.shift[s, lane], line)
-            share = along(directions.whitener, work.shift, weight, line)[1]
-            if share > most:
-                older, most = lane, share
-        elif memory.phase[s, lane] == Phase.FREE:
-            free = lane
-    worsens = older >= 0 and (most >= 0.8 * max(explained, fit.length - 1.5 * noise) - 4 or max(young, free) < 0)
-    wear, undone = along(directions.whitener, work.shift, weight, drift)
-    rival = explained if fit.direction < named and fit.length - explained < 3 * noise else 0.0
-    recovers = wear < 0 and undone >= max(0.5 * (fit.length - 1.5 * noise), 0.5 * explained, rival - 4)
-
-    if worsens or recovers:
+    older, likeness, free = _nearest_settled(directions, memory, s, work.shift, weight, line)
+    worsens = older >= 0 and (likeness >= 0.8 * strength - 4 or max(young, free) < 0)
+    rival = explained if fit.direction < named and fit.length - explained < 2 * noise else 0.0
+    undone = wear_undone(directions, drift, memory, s, work, fit.hypothesis, line)
+    if worsens or undone >= max(0.5 * strength, 0.8 * rival - 4):
         if young >= 0:
             close(memory, s, young, out, i)
-        if fit.whole and (ripe or age >= RAMP - 1):
+        if young >= 0 or (fit.whole and (ripe or age >= RAMP - 1)):
             if worsens:
                 _worsen(directions, memory, s, older, work, fit, line, out, i)
             else:
                 _add(work.shift, grown(fit.hypothesis), memory.healthy[s])
-            _absorb(memory, s, work, fit.hypothesis)
+            absorb(memory, s, work, fit.hypothesis)
         return False
 
-    lane = young
-    if young < 0:
-        lane = free
-        memory.phase[s, lane], memory.age[s, lane], memory.doubt[s, lane] = Phase.SUSPECT.value, 0, 0.0
-    if fit.flagged and (fit.whole or memory.age[s, lane] > 0):
-        memory.phase[s, lane] = Phase.GROWING.value
-    place = (memory.head[s] - age) % WINDOW
-    memory.onset[s, lane, 0], memory.onset[s, lane, 1] = memory.stamps[s, place, 0], memory.stamps[s, place, 1]
     # The part of the shift off the best direction is kept only as far as it is more than noise.
-    kept = max(0.0, 1 - 1.5 * noise / max(fit.length - explained, 1e-9))
+    kept = max(0.0, 1 - noise / max(fit.length - explained, 1e-9))
     for b in range(line.shape[0]):
         for c in range(line.shape[1]):
             on_line = size * directions.shifts[fit.direction, b, c]
-            line[b, c] = grown(fit.hypothesis) * (on_line + kept * (work.shift[b, c] - on_line))
-            if older < 0:
-                absorbed = work.mass[fit.hypothesis, b] / max(memory.count[s, b], 1.0)
-                memory.healthy[s, b, c] = memory.level[s, b, c] - absorbed * work.shift[b, c]
-            memory.shift[s, lane, b, c] = line[b, c]
+            line[b, c] = on_line + kept * (work.shift[b, c] - on_line)
 
+    lane = young if young >= 0 else free
+    if young < 0:
+        memory.phase[s, lane], memory.age[s, lane], memory.doubt[s, lane] = Phase.SUSPECT.value, 0, 0.0
+    if fit.flagged and (fit.whole or memory.age[s, lane] > 0):
+        memory.phase[s, lane] = Phase.GROWING.value
     ripe |= memory.age[s, lane] >= WINDOW
     if ripe and memory.phase[s, lane] == Phase.SUSPECT:
         close(memory, s, lane, out, i)
         return False
-    alerted = memory.phase[s, lane] == Phase.GROWING
-    j = _enter(memory, s, lane, _severity(directions, line) if alerted else Level.SUSPECT.value, ripe, out, i)
-    for b in range(line.shape[0]):
-        out.weight[j, b] = weight[b] / grown(fit.hypothesis) ** 2
-        for c in range(line.shape[1]):
-            out.measured[j, b, c] = grown(fit.hypothesis) * work.shift[b, c]
-    for d in range(len(work.evidence)):
-        out.evidence[j, d] = work.evidence[d]
+    _measure(memory, s, lane, work, fit.hypothesis, line, older < 0)
+    _report(directions, memory, s, lane, work, fit.hypothesis, line, ripe, out, i)
     if ripe:
         memory.phase[s, lane] = Phase.SETTLED.value
         # Evidence that only just passed the threshold is given no more credit for having settled.
-        memory.doubt[s, lane] = max(memory.doubt[s, lane], SURE + 10 - max(explained, fit.length - 2 * noise) / 2)
-        _absorb(memory, s, work, fit.hypothesis)
+        memory.doubt[s, lane] = max(memory.doubt[s, lane], SURE + 10 - strength / 2)
+        absorb(memory, s, work, fit.hypothesis)
     return True
+
+
+@kernel
+def _nearest_settled(
+    directions: Directions, memory: Memory, s: int, shift: np.ndarray, weight: np.ndarray, line: np.ndarray
+) -> tuple[int, float, int]:
+    """The settled fault that explains most of the shift, how much, and the first free lane. A lane may be -1."""
+    nearest, most, free = -1, -1.0, -1
+    for lane in range(LANES - 1, -1, -1):
+        if memory.phase[s, lane] == Phase.SETTLED:
+            _copy(memory.shift[s, lane], line)
+            share = along(directions.whitener, shift, weight, line)[1]
+            if share > most:
+                nearest, most = lane, share
+        elif memory.phase[s, lane] == Phase.FREE:
+            free = lane
+    return nearest, most, free
+
+
+@kernel
+def _measure(memory: Memory, s: int, lane: int, work: Workings, hypothesis: int, line: np.ndarray, alone: bool) -> None:
+    """Keep the young fault's onset and present size, which replaces its final size in `line`."""
+    place = (memory.head[s] - hypothesis % WINDOW) % WINDOW
+    memory.onset[s, lane, 0], memory.onset[s, lane, 1] = memory.stamps[s, place, 0], memory.stamps[s, place, 1]
+    for b in range(line.shape[0]):
+        for c in range(line.shape[1]):
+            line[b, c] *= grown(hypothesis)
+            memory.shift[s, lane, b, c] = line[b, c]
+            if alone:
+                memory.healthy[s, b, c] = memory.level[s, b, c] - work.taken[hypothesis, b, 0] * work.shift[b, c]
+
+
+@kernel
+def _report(
+    directions: Directions,
+    memory: Memory,
+    s: int,
+    lane: int,
+    work: Workings,
+    hypothesis: int,
+    line: np.ndarray,
+    revised: bool,
+    out: Entries,
+    i: int,
+) -> None:
+    level = _severity(directions, line) if memory.phase[s, lane] == Phase.GROWING else Level.SUSPECT.value
+    j = _enter(memory, s, lane, level, revised, out, i)
+    for b in range(line.shape[0]):
+        out.weight[j, b] = work.weight[hypothesis, b] / grown(hypothesis) ** 2
+        for c in range(line.shape[1]):
+            out.measured[j, b, c] = grown(hypothesis) * work.shift[b, c]
+    for d in range(len(work.evidence)):
+        out.evidence[j, d] = work.evidence[d]
 
 
 @kernel
@@ -225,14 +251,18 @@ def _worsen(
     out: Entries,
     i: int,
 ) -> None:
-    """Add the shift to an open fault, and name the sum if it has changed by much."""
+    """Add the shift to an open fault, and name the sum if it has changed by much. One that has faded is cleared."""
     _copy(memory.shift[s, lane], line)
     before = _squared_size(directions, line)
     _add(work.shift, grown(fit.hypothesis), line)
     for b in range(line.shape[0]):
         for c in range(line.shape[1]):
             memory.shift[s, lane, b, c] = line[b, c]
-    if not 0.5 < _squared_size(directions, line) / before < 2:
+    growth = _squared_size(directions, line) / before
+    if growth < 0.25 or growth * before < 1:
+        _add(line, 1.0, memory.healthy[s])
+        close(memory, s, lane, out, i)
+    elif not 0.5 < growth < 2:
         j = _enter(memory, s, lane, _severity(directions, line), True, out, i)
         for b in range(line.shape[0]):
             out.weight[j, b] = min(work.weight[fit.hypothesis, b], 2.0)
@@ -241,23 +271,18 @@ def _worsen(
 
 
 @kernel
-def _absorb(memory: Memory, s: int, work: Workings, hypothesis: int) -> None:
-    """Start the level again from the flights since the onset."""
-    for b in range(work.shift.shape[0]):
-        missing = grown(hypothesis) - work.mass[hypothesis, b] / max(memory.count[s, b], 1.0)
-        for c in range(work.shift.shape[1]):
-            memory.level[s, b, c] += missing * work.shift[b, c]
-        memory.count[s, b] = min(memory.count[s, b], work.weight[hypothesis, b] / grown(hypothesis) ** 2)
-    forget_window(memory, s)
-
-
-@kernel
-def _return_to_healthy(memory: Memory, s: int) -> None:
+def _take_out(directions: Directions, memory: Memory, s: int, lane: int, rows: np.ndarray) -> None:
+    """Take from the level as much of a cleared fault as it still holds."""
+    held, shift = rows[0], rows[1]
     for b in range(memory.level.shape[1]):
-        for c in range(memory.level.shape[2]):
-            memory.level[s, b, c] = memory.healthy[s, b, c] + settled_shift(memory, s, b, c)
-        # The reference has aged unwatched, so it is trusted little.
-        memory.count[s, b] = min(memory.count[s, b], 3.0)
+        for c in range(len(shift)):
+            shift[c] = memory.shift[s, lane, b, c]
+            held[c] = memory.level[s, b, c] - memory.healthy[s, b, c] - settled_shift(memory, s, b, c)
+        share = product(directions.whitener[b], held, shift) / (product(directions.whitener[b], shift, shift) + 1e-12)
+        for c in range(len(shift)):
+            memory.level[s, b, c] -= share * shift[c]
+        # The healthy reference has aged unwatched, so it is trusted little.
+        distrust(memory, s, b, 1 / 3)
     forget_window(memory, s)
 
 

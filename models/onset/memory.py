@@ -10,8 +10,6 @@ from gaspath.models.onset.search import WINDOW, Workings
 from gaspath.models.stages import LANES
 from gaspath.models.state import Field, Meaning
 
-TRACKING = 100
-"""Flights over which the level follows wear. Over 50, slow failures give too little warning."""
 GATE_RATES = (1.0, 0.4, 0.15)
 """Of the moving averages that decide whether a search is worth making."""
 
@@ -29,12 +27,14 @@ class Phase(IntEnum):
 class Memory(NamedTuple):
     level: np.ndarray
     """The mean corrected reading, settled faults included."""
-    count: np.ndarray
-    """The records that the level rests on."""
+    spread: np.ndarray
+    """Per block: the level's variance, its covariance with the trend, and the trend's variance."""
     trend: np.ndarray
     """This engine's wear per flight, beyond the fleet's."""
     healthy: np.ndarray
     """While a fault is open: where the level would be without any."""
+    origin: np.ndarray
+    """The level when it was first learnt."""
     flight: np.ndarray
     flown: np.ndarray
     """Flights since the level was last started afresh, until it is warm."""
@@ -58,9 +58,10 @@ def fields(blocks: int, channels: int, sensors: int, directions: int) -> dict[st
     record = (blocks, channels)
     layout = Memory(
         level=Field(np.float64, record, 0, Meaning.READING),
-        count=Field(np.float32, (blocks,)),
+        spread=Field(np.float64, (blocks, 3)),
         trend=Field(np.float32, record),
         healthy=Field(np.float64, record, 0, Meaning.READING),
+        origin=Field(np.float32, record, 0, Meaning.READING),
         flight=Field(np.int64),
         flown=Field(np.int8),
         seen=Field(np.int8),
@@ -78,18 +79,6 @@ def fields(blocks: int, channels: int, sensors: int, directions: int) -> dict[st
         doubt=Field(np.float32, (LANES,)),
     )
     return {f"onset.{name}": field for name, field in layout._asdict().items()}
-
-
-@kernel
-def begin_flight(memory: Memory, s: int, drift: np.ndarray, is_open: bool) -> None:
-    """Let one flight's wear pass."""
-    for b in range(drift.shape[0]):
-        for c in range(drift.shape[1]):
-            wear = drift[b, c] + memory.trend[s, b, c]
-            memory.level[s, b, c] += wear
-            if is_open:
-                memory.healthy[s, b, c] += wear
-    memory.seen[s] = 0
 
 
 @kernel

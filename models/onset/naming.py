@@ -12,6 +12,7 @@ _UNKNOWN_SHARE = 0.004
 """Of the flights of known faults, how many may be called unknown."""
 _LEAST_ENGINES = 20
 """Per class, for RELM-SRC to learn from."""
+_LEAST_WEIGHT = 0.02
 _LONGEST = 6.0
 _MOST_ROWS = 6000
 
@@ -74,7 +75,11 @@ class Namer(Stored):
             return float(-np.log(self._classes(held_out, opinion)[np.arange(len(truth)), truth] + 1e-4).mean())
 
         loss(minimize(loss, np.log([0.9, 0.005, 0.5]), method="Nelder-Mead", options={"maxfev": 80}).x)
-        self._learn_shifts(clues.symptom[rows], label[rows])
+        if self.opinion_weight_ < _LEAST_WEIGHT:
+            # Faults that keep to straight lines are named best by the likelihoods alone.
+            self.classifier_ = None
+        else:
+            self._learn_shifts(clues.symptom[rows], label[rows])
         return self
 
     def predict_proba(self, clues: Clues) -> np.ndarray:

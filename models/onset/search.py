@@ -1,8 +1,8 @@
 """The likelihood that a fault began in an engine's last flights, summed over directions, onsets, shapes and sizes.
 
 For a direction g and a shape h (a step or a ramp from one onset), with the engine's level unknown, a fault of size m
-has the log-likelihood ratio m·a - m²·b/2. Here a = Σ h·g·(x - level) and b = |g|²·(Σh² - (Σh)²/N), in whitened
-space, over blocks, and N counts the records behind the level. Sizes are integrated in closed form.
+has the log-likelihood ratio m·a - m²·b/2. Here a = Σ h·g·(x - level) and b = |g|²·w, in whitened space and
+over blocks. For a level that is the mean of N records, w = Σh² - (Σh)²/N. Sizes are integrated in closed form.
 """
 
 import math
@@ -46,10 +46,10 @@ class Workings(NamedTuple):
     """(WINDOW, blocks, channels); 0 where there is no record."""
     present: np.ndarray
     """(WINDOW, blocks)."""
-    mass: np.ndarray
-    """(HYPOTHESES, blocks): Σh."""
+    taken: np.ndarray
+    """(HYPOTHESES, blocks, 2): how far a fault of size 1 would by now have moved the level, and the trend."""
     weight: np.ndarray
-    """(HYPOTHESES, blocks): Σh² - (Σh)²/N."""
+    """(HYPOTHESES, blocks): the weight w, which is Σh² less what the level and the trend have taken up."""
     scores: np.ndarray
     """(HYPOTHESES, directions): a."""
     information: np.ndarray
@@ -63,16 +63,16 @@ class Workings(NamedTuple):
 
     @classmethod
     def of(cls, blocks: int, channels: int, directions: int) -> "Workings":
-        shapes = [(WINDOW, blocks, channels), (WINDOW, blocks), *2 * [(HYPOTHESES, blocks)]]
+        shapes = [(WINDOW, blocks, channels), (WINDOW, blocks), (HYPOTHESES, blocks, 2), (HYPOTHESES, blocks)]
         shapes += [*2 * [(HYPOTHESES, directions)], (HYPOTHESES, blocks * channels), (directions,), (blocks, channels)]
         return cls(*(np.zeros(shape) for shape in shapes))
 
 
 @kernel
-def search(directions: Directions, work: Workings, flights: int, count: np.ndarray) -> tuple[float, int, int]:
+def search(directions: Directions, work: Workings, flights: int, spread: np.ndarray) -> tuple[float, int, int]:
     """The log-likelihood ratio of some fault, and the direction and hypothesis that fit best. Fills `evidence`."""
     blocks, channels, n = directions.projector.shape
-    _weigh(work, flights, count)
+    _weigh(work, flights, spread)
     for age in range(flights):
         scores = work.scores[age]
         for d in range(n):
@@ -171,19 +171,27 @@ def grown(hypothesis: int) -> float:
 
 
 @kernel
-def _weigh(work: Workings, flights: int, count: np.ndarray) -> None:
-    for b in range(len(count)):
+def _weigh(work: Workings, flights: int, spread: np.ndarray) -> None:
+    for b in range(len(spread)):
         for onset in range(flights):
-            step, ramp, ramp_squared = 0.0, 0.0, 0.0
+            step, step_age, ramp, ramp_age, ramp_squared = 0.0, 0.0, 0.0, 0.0, 0.0
             for age in range(onset + 1):
                 height = work.present[age, b] * min(1.0, (onset - age + 1) * (1 / RAMP))
                 step += work.present[age, b]
+                step_age += work.present[age, b] * age
                 ramp += height
+                ramp_age += height * age
                 ramp_squared += height * height
-            records = max(count[b], step, 1.0)
-            work.mass[onset, b], work.mass[WINDOW + onset, b] = step, ramp
-            work.weight[onset, b] = step - step * step / records
-            work.weight[WINDOW + onset, b] = ramp_squared - ramp * ramp / records
+            _set_weight(work, onset, b, spread[b], step, step_age, step)
+            _set_weight(work, WINDOW + onset, b, spread[b], ramp, ramp_age, ramp_squared)
+
+
+@kernel
+def _set_weight(work: Workings, j: int, b: int, spread: np.ndarray, total: float, aged: float, squared: float) -> None:
+    """From the sums of h, h·age and h²."""
+    level, trend = spread[0] * total - spread[1] * aged, spread[1] * total - spread[2] * aged
+    work.taken[j, b, 0], work.taken[j, b, 1] = level, trend
+    work.weight[j, b] = max(squared - level * total + trend * aged, 0.0)
 
 
 @kernel

@@ -8,15 +8,13 @@ import numpy as np
 from gaspath.models.compiled import kernel
 from gaspath.models.gmmoc import Mixture, log_density
 from gaspath.models.onset.lanes import Entries, Fit, account, close, is_sensor_fault, review, standing, young_lane
+from gaspath.models.onset.level import UNLEARNT, distrust, let_wear, update
 from gaspath.models.onset.memory import (
     GATE_RATES,
-    TRACKING,
     Memory,
     Phase,
-    begin_flight,
     forget_window,
     recall_window,
-    settled_shift,
     widen_window,
 )
 from gaspath.models.onset.search import FLOOR, Directions, Workings, estimate, search
@@ -27,8 +25,6 @@ SMOOTHING = 0.3
 """Of the EMA that GMMOC scores."""
 _HOLD = 0.7
 """A young fault is dropped when its score, which had passed 1, falls below this."""
-_TREND_RATE = 0.25 / TRACKING**2
-"""With the level's own rate, this damps the pair critically."""
 _GATE_PRECISIONS = tuple((2 - rate) / rate for rate in GATE_RATES)
 
 
@@ -79,8 +75,8 @@ def track(
         for lane in range(LANES):
             is_open |= memory.phase[s, lane] != Phase.FREE
         if readings.flight[i] != memory.flight[s]:
-            memory.flight[s] = readings.flight[i]
             _next_flight(rules, memory, s, readings.stamp[i], is_open)
+            memory.flight[s] = readings.flight[i]
         memory.seen[s] += 1
         warm = memory.flown[s] > WARM_UP
         # A doubted record is left out rather than filled, which would count against a fault that has just begun.
@@ -106,14 +102,13 @@ def track(
 
 @kernel
 def _next_flight(rules: Rules, memory: Memory, s: int, stamp: np.ndarray, is_open: bool) -> None:
-    begin_flight(memory, s, rules.drift, is_open)
+    if memory.flight[s] == 0:
+        for b in range(len(rules.drift)):
+            distrust(memory, s, b, UNLEARNT)
+    let_wear(memory, s, rules.drift, is_open)
+    memory.seen[s] = 0
     for lane in range(LANES if is_open else 0):
         memory.age[s, lane] += 1
-    if memory.flown[s] == WARM_UP:
-        # A fault that outlived maintenance is watched from the new level on.
-        for b in range(rules.drift.shape[0]):
-            for c in range(rules.drift.shape[1]):
-                memory.healthy[s, b, c] = memory.level[s, b, c] - settled_shift(memory, s, b, c)
     if memory.flown[s] <= WARM_UP:
         memory.flown[s] += 1
     if memory.flown[s] > WARM_UP:
@@ -132,14 +127,7 @@ def _learn(
     along: np.ndarray,
 ) -> None:
     """Take one record into the level and, once warm, into the window and the moving averages."""
-    count = min(memory.count[s, b], TRACKING - 1.0)
-    memory.count[s, b] = count + 1
-    rate = 1 / (count + 1)
-    scale = math.sqrt(count * rate)
-    for c in range(len(x)):
-        step = x[c] - memory.level[s, b, c]
-        memory.level[s, b, c] += rate * step
-        surprise[c] = scale * step
+    update(memory, s, b, x, surprise)
     if not warm:
         return
     head = memory.head[s]
@@ -148,8 +136,6 @@ def _learn(
         along[d] = 0.0
     for c in range(len(x)):
         memory.window[s, head, b, c] = x[c]
-        if count == TRACKING - 1:
-            memory.trend[s, b, c] += _TREND_RATE * surprise[c]
         value, projector = surprise[c], directions.projector[b, c]
         for d in range(len(along)):
             along[d] += value * projector[d]
@@ -157,12 +143,12 @@ def _learn(
         rate, gate = GATE_RATES[j], memory.gate[s, b, j]
         for d in range(len(along)):
             gate[d] += rate * (along[d] - gate[d])
-    sensors = memory.smoothed.shape[1] // len(memory.count[s])
+    sensors = memory.smoothed.shape[1] // len(directions.whitener)
     for a in range(sensors):
-        whitened = 0.0
+        whitened, k = 0.0, b * sensors + a
         for c in range(a + 1):
             whitened += directions.whitener[b, a, c] * surprise[c]
-        memory.smoothed[s, b * sensors + a] += SMOOTHING * (whitened - memory.smoothed[s, b * sensors + a])
+        memory.smoothed[s, k] += SMOOTHING * (whitened - memory.smoothed[s, k])
 
 
 @kernel
@@ -188,7 +174,7 @@ def _judge(
     searched = nearest > rules.gate or outlier_score > 1 or young >= 0
     if searched:
         recall_window(memory, s, rules.drift, work)
-        ratio, direction, hypothesis = search(rules.directions, work, memory.filled[s], memory.count[s])
+        ratio, direction, hypothesis = search(rules.directions, work, memory.filled[s], memory.spread[s])
     if len(marks.statistics):
         marks.statistics[i, 0], marks.statistics[i, 1] = ratio, outlier
 
@@ -245,6 +231,5 @@ def _maintain(
             if memory.phase[s, lane] == Phase.GROWING:
                 memory.phase[s, lane] = Phase.SETTLED.value
         for b in range(line.shape[0]):
-            memory.count[s, b] = 0
-            for c in range(line.shape[1]):
+            for c in range(line.shape[1] if event == Event.ENGINE_CHANGE else 0):
                 memory.trend[s, b, c] = 0
