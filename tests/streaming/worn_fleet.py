@@ -15,7 +15,7 @@ def model():
 
 
 def flights(healthy=18):
-    """Records in order of time, and the two engines that get a large fault at flight 590, by when wear rates are known."""
+    """Records in order of time, and the two engines that get a large fault once wear rates are known."""
     columns = simulate_fleet(
         healthy=healthy, per_fault=2, faults=["hpt"], flights=600, onset=(590, 590), severity=(1, 1), seed=1
     )
