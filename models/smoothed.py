@@ -114,7 +114,7 @@ class SmoothedDiagnoser(Stored):
             causes = np.exp(log_softmax(self.sharpness_ * outputs[kept], axis=1))
             lane = np.zeros(len(kept), np.int64)
             entries.append(Suspects(rows[kept], lane, level[kept], revised[kept], onset[kept], shift, X[kept], causes))
-        suspects = Suspects(*map(np.concatenate, zip(*entries, strict=True)))
+        suspects = Suspects(*(np.concatenate(parts) for parts in zip(*entries, strict=True) if parts[0] is not None))
         return Verdicts(score, np.where(score > 1, 0, -1), suspects, expected if trace else None)
 
     def _learn_features(self, history: History) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -81,8 +81,8 @@ def _lines(result: "Evaluation") -> Iterator[str]:
 
 def _diagnosis(scores: "Scores") -> Iterator[str]:
     yield (
-        f"{scores.engines:,} engines: {scores.healthy_flights:,} healthy flights ({scores.false_alarms:,} flagged), "
-        f"{scores.faulty_flights:,} faulty; {scores.unjudged_flights:,} not judged."
+        f"Engines: {scores.engines:,}. Flights: {scores.healthy_flights:,} healthy ({scores.false_alarms:,} flagged), "
+        f"{scores.faulty_flights:,} faulty, {scores.unjudged_flights:,} not judged."
     )
     yield ""
     columns = [scores.overall, scores.low, scores.high, *scores.by_evolution.values()]

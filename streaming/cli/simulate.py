@@ -10,7 +10,7 @@ from gaspath.streaming.cli.terminal import note
 
 
 def simulate(
-    out: Annotated[Path, typer.Option(help="The file to write: .csv, .csv.gz, .parquet or .jsonl.")],
+    out: Annotated[Path, typer.Option(help="The file to write: .csv, .csv.gz, .tsv, .parquet or .jsonl.")],
     healthy: Annotated[int, typer.Option(help="Engines that stay healthy.")] = 200,
     per_fault: Annotated[int, typer.Option(help="Engines that get each fault.")] = 10,
     flights: Annotated[int, typer.Option(help="Flights of each engine.")] = 50,

@@ -154,7 +154,7 @@ def test_batches_and_a_saved_model_give_the_same_bits(detector, tmp_path):
     state, cuts = new_state(loaded.fields(), 12), np.sort(rng.integers(len(readings.slot), size=150))
     parts = [loaded.judge(state, rows_of(readings, rows)) for rows in np.split(np.arange(len(readings.slot)), cuts)]
     assert np.array_equal(np.concatenate([part.score for part in parts]), whole.score, equal_nan=True)
-    for name in whole.suspects._fields[1:]:
+    for name in "level", "revised", "onset", "shift", "symptom", "causes":
         assert np.array_equal(np.concatenate([getattr(p.suspects, name) for p in parts]), getattr(whole.suspects, name))
 
 
