@@ -1,30 +1,53 @@
+import shutil
+import textwrap
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from gaspath.streaming.cli.terminal import alert_line, plain, progress
+
+if TYPE_CHECKING:
+    from gaspath.streaming.alerts import Alert
+
+_EPISODES_SHOWN = 2
+
 
 def demo(
-    out: Annotated[Path, typer.Option(help="The folder for the data, the model and the report.")] = Path(
-        "gaspath-demo"
-    ),
+    out: Annotated[Path, typer.Option(help="The folder for the data, model and report.")] = Path("gaspath-demo"),
     industrial: Annotated[
         bool, typer.Option("--industrial", help="Industrial turbines on continuous data, instead of turbofans.")
     ] = False,
 ) -> None:
     """Simulate a fleet, train, stream, show the alerts and write a report."""
-    from gaspath.streaming.cli.terminal import alert_line, plain, progress
-    from gaspath.streaming.demo import FILES
-    from gaspath.streaming.demo import demo as run_demo
+    from gaspath.streaming import demo as simulated
 
     with progress() as report_step:
-        outcome = run_demo(out, industrial, report_step)
+        outcome = simulated.demo(out, industrial, report_step)
+    width = shutil.get_terminal_size((120, 24)).columns
     for case in outcome.cases:
-        print(f"\n{case.engine_id}  truth: {case.truth}")
-        for alert in case.alerts:
-            print(alert_line(alert))
-        if not case.alerts:
-            print("  no alert")
-    print(f"\n{outcome.quiet}\n")
-    print(plain(f"Wrote {', '.join(FILES[:-1])} into {out}."))
-    print(plain(f"Open the report: {out / FILES[-1]}"))
+        print(f"{case.engine_id}  truth: {case.truth}")
+        for line in _story(case.alerts):
+            print(textwrap.fill(line, width, initial_indent="  ", subsequent_indent="      "))
+    print(f"\n{outcome.quiet}")
+    print(plain(f"The data, the model and every alert are in {out}. Open {out / 'report.html'}"))
+
+
+def _story(alerts: list["Alert"]) -> Iterator[str]:
+    """Each episode as it was raised, and as it last stood if its cause or severity changed."""
+    episodes: dict[str, list[Alert]] = {}
+    for alert in alerts:
+        if alert.state != "cleared":
+            episodes.setdefault(alert.id, []).append(alert)
+    for first, *later in list(episodes.values())[:_EPISODES_SHOWN]:
+        for alert in [first, *(last for last in later[-1:] if _verdict(last) != _verdict(first))]:
+            yield alert_line(alert).removeprefix(alert.engine_id).strip()
+    if len(episodes) > _EPISODES_SHOWN:
+        yield f"and {len(episodes) - _EPISODES_SHOWN} more"
+    if not episodes:
+        yield "no alert"
+
+
+def _verdict(alert: "Alert") -> tuple[str, list[str]]:
+    return alert.severity, [cause.fault for cause in alert.causes[:1]]

@@ -86,7 +86,7 @@ class Fingerprints:
         return [([self._labels[f] for f in pair], 1.0 * np.equal.outer(pair, features)) for pair in pairs]
 
     def _widest_plane(self, points: np.ndarray) -> tuple[list[str], np.ndarray]:
-        """Snapshot features are whitened mixtures of sensors, so the view is turned to where the engine went furthest."""
+        """Snapshot features are whitened mixtures of sensors, so the view turns to where the engine went furthest."""
         whitener = self._mixture.whiteners_[0]
         rest = (points - self._mixture.means_[0]) @ whitener.T
         directions = []

@@ -12,6 +12,7 @@ from gaspath.streaming.report.census import clipped
 from gaspath.streaming.report.packing import Packer
 from gaspath.streaming.report.scales import Scales
 
+LEAST_BATCH = 50_000
 EVENTS_IN_ALL = 50_000
 EVENTS_PER_ENGINE = (4, 200)
 
@@ -58,7 +59,7 @@ class Maintenance:
         self._parts.append(columns)
         self._rows += len(stamp)
         self._waiting += len(rows)
-        if self._waiting > max(self._held // 2, 50_000) or len(self._parts) > 1000:
+        if self._waiting > max(self._held // 2, LEAST_BATCH) or len(self._parts) > 1000:
             self.measure()
 
     def measure(self) -> None:

@@ -100,13 +100,14 @@ class Report:
         return self._logbook.weights(len(self._census.engines["statuses"]))
 
     def _fleet(self) -> dict[str, Any]:
-        scales, period = self._scales, self._census.period
+        scales, period, life = self._scales, self._census.period, self.pipeline.monitor.wear.life_
         return {
             "title": self.title,
             "model": self.pipeline.fleet.model_id,
             "records": int(self._census.statuses.sum()),
             "period": None if np.isnan(period).any() else period.tolist(),
             "sensors": [{"name": name, "unit": scales.unit(name)} for name in scales.profile.sensors],
+            "horizon": None if life is None else float(life.horizon_),
             "blocks": scales.blocks,
             "noise": scales.noise.tolist(),
             "steps": scales.steps.tolist(),

@@ -55,13 +55,13 @@ function axes(width, height, xRange, yRange, xTicks, yTicks) {
   const root = svg(
     "svg",
     { width, height, role: "img" },
-    svg("path", { class: "grid", d: yTicks.map(([v]) => `M${MARGIN.left} ${Y(v)}h${w}`).join("") }),
     svg("path", { class: "axis", d: `M${MARGIN.left} ${floor}h${w}` + xTicks.map(([v]) => `M${X(v)} ${floor}v4`).join("") }),
     yTicks.map(([v, label]) => svg("text", { x: MARGIN.left - 6, y: Y(v) + 3.5, "text-anchor": "end" }, label)),
     xTicks.map(([v, label]) => svg("text", { x: X(v), y: height - 4, "text-anchor": anchor(v, label) }, label)),
     plot,
   );
-  return { root, plot, X, Y, floor, right: MARGIN.left + w };
+  const grid = svg("path", { class: "grid", d: yTicks.map(([v]) => `M${MARGIN.left} ${Y(v)}h${w}`).join("") });
+  return { root, plot, grid, X, Y, floor, right: MARGIN.left + w };
 }
 
 // Runs of points to join by a line. A gap far longer than those on either side of it ends a run.
@@ -175,13 +175,14 @@ class TimeChart {
     const Y = (v) => frame.Y(scale(v));
     const dense = (layer) => (seen(layer, layer.x).length > 1.5 * width ? " dense" : "");
     const path = (layer) => ({ class: layer.style + dense(layer), d: PATHS[layer.shape](layer, frame.X, Y).join("") });
+    const episodes = marks.filter((mark) => mark.severity);
     this.cursor = svg("rect", { class: "cursor", y: 0, height: frame.floor, width: 0 });
     fill(frame.plot, {}, [
+      episodes.map((mark) => svg("rect", { class: `shade ${mark.severity}`, ...stretch(mark, frame), height: frame.floor })),
+      frame.grid,
       layers.map((layer) => svg("path", path(layer))),
-      levels.map(({ y, style, label }, i) => [
-        svg("path", { class: `level ${style}`, d: `M0 ${Y(y)}H${width}` }),
-        label && svg("text", { class: `tag ${style}`, x: MARGIN.left + 4 + 100 * (i % 2), y: Y(y) + 3.5 }, label),
-      ]),
+      levels.map(({ y, style }) => svg("path", { class: `level ${style}`, d: `M0 ${Y(y)}H${width}` })),
+      levels.map(({ y, style, label }, i) => svg("text", { class: `tag ${style}`, x: MARGIN.left + 4 + 100 * (i % 2), y: Y(y) + 3.5 }, label)),
       marks.map((mark) => drawMark(mark, frame)),
       !values.some(known) && svg("text", { x: width / 2, y: height / 2, "text-anchor": "middle" }, "No usable readings"),
       this.cursor,
@@ -209,12 +210,8 @@ function drawMark(mark, { X, floor, right }) {
     const letter = svg("text", { class: "tag", ...anchor, y: floor - 4 }, mark.letter);
     return svg("g", { class: "event" }, svg("path", { d: `M${x} 0V${floor}` }), letter);
   }
-  const [onset, from, to] = [mark.onset ?? mark.from, mark.from, mark.to].map(X);
-  return svg(
-    "g",
-    { class: `episode ${mark.severity}` },
-    svg("rect", { class: "wash", x: from, y: 0, width: Math.max(to - from, 2), height: floor }),
-    svg("rect", { x: from, y: 0, width: Math.max(to - from, 2), height: 3 }),
-    svg("path", { class: "onset", d: `M${onset} 0V${floor}` }),
-  );
+  const onset = svg("path", { class: "onset", d: `M${X(mark.onset ?? mark.from)} 0V${floor}` });
+  return svg("g", { class: `episode ${mark.severity}` }, svg("rect", { ...stretch(mark, { X }), height: 3 }), mark.traced && onset);
 }
+
+const stretch = ({ from, to }, { X }) => ({ x: X(from), width: Math.max(X(to) - X(from), 2) });

@@ -16,7 +16,7 @@ const byId = (id) => document.getElementById(id);
 const FLEET = JSON.parse(byId("fleet").textContent);
 const known = Number.isFinite;
 const fixed = (value, digits) => value.toFixed(digits).replace(/^-(?=[0.]*$)/, "").replace("-", "−");
-const whole = (value) => Math.round(value).toLocaleString("en-US").replace("-", "−");
+const whole = (value) => (Math.round(value) + 0).toLocaleString("en-US").replace("-", "−");
 const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 const words = (name) => name.replaceAll("_", " ");
 const decimals = (step) => Math.max(0, Math.min(12, Math.ceil(-Math.log10(step) - 1e-9)));

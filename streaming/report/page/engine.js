@@ -1,6 +1,7 @@
 // One engine: its alerts, outlook, trends, sisters, maintenance and fingerprint.
 const SMOOTHING = 0.2;
 const BAND = 3;
+const ALERTS_SHOWN = 3;
 const LETTERS = { wash: "W", shop_visit: "S", sensor_change: "P", engine_change: "E", acknowledge: "A" };
 
 // An exponential average over buckets of `size` records each. It starts afresh at each of `restarts`,
@@ -58,8 +59,10 @@ class EnginePage {
   marks(sensor) {
     const concerns = (alert) => !["limit", "data_quality"].includes(alert.kind) || !alert.sensors.length || alert.sensors[0] === sensor;
     const episodes = this.detail.alerts.filter((alert) => concerns(alert) && known(alert.raised));
+    // The most urgent are drawn last, on top. The onsets of all but the first few would only clutter.
+    const mark = (a, i) => ({ severity: a.severity, onset: a.onset, from: a.raised, to: a.cleared ?? this.timeline.whole[1], traced: a.open || i < ALERTS_SHOWN });
     return [
-      ...episodes.map((a) => ({ severity: a.severity, onset: a.onset, from: a.raised, to: a.cleared ?? this.timeline.whole[1] })),
+      ...episodes.map(mark).reverse(),
       ...this.detail.events.filter((event) => known(event.x)).map((event) => ({ x: event.x, letter: LETTERS[event.kind] })),
     ];
   }
@@ -78,8 +81,16 @@ class EnginePage {
       when(alert.raised),
       when(alert.cleared),
     ]);
-    const list = table(["Alert", "Kind", "Finding", "Causes", "Onset", "Raised", "Cleared"], rows);
-    return html("section", { id: "alerts" }, list, omitted > 0 && note(`${counted(omitted, "earlier alert")}, all cleared, left out.`));
+    const list = (some) => table(["Alert", "Kind", "Finding", "Causes", "Onset", "Raised", "Cleared"], some);
+    const shown = Math.max(ALERTS_SHOWN, alerts.filter((alert) => alert.open).length);
+    const rest = rows.slice(shown);
+    return html(
+      "section",
+      { id: "alerts" },
+      list(rows.slice(0, shown)),
+      rest.length > 0 && html("details", {}, html("summary", {}, counted(rest.length, "more cleared alert")), list(rest)),
+      omitted > 0 && note(`${counted(omitted, "earlier alert")}, all cleared, left out.`),
+    );
   }
 
   // Each sensor has its regimes side by side. `groups` are the sensors shown at once, and those folded away.
@@ -164,7 +175,7 @@ class EnginePage {
     if (lines.remaining.length) {
       const [y, low, high] = lines.remaining;
       charts.push({
-        title: [html("b", {}, "Remaining life"), aside("cycles, with its 90% interval")],
+        title: [html("b", {}, "Remaining life"), aside(`cycles, counted up to ${whole(FLEET.horizon)}, with the 90% interval`)],
         layers: [{ shape: "area", style: "interval", x, low, high }, { shape: "line", style: "smoothed", x, y }],
         levels: [{ y: 0, style: "critical" }],
         read: (i) => (known(y[i]) ? `${whole(y[i])} (${whole(low[i])}–${whole(high[i])})` : ""),

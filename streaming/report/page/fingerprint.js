@@ -9,7 +9,7 @@ function fingerprintChart(view, { flagged, pattern }) {
     });
   const rims = ["warning", "critical"].map((_, level) => view.ellipses.map((ellipse) => outline(ellipse, level)));
   const [xRange, yRange] = [x, y].map((values, k) => padded(extent(values, rims.flat(2).map((p) => p[k])), 0.06));
-  const { root, plot, X, Y } = axes(width, height, xRange, yRange, linearTicks(xRange, 5), linearTicks(yRange, 6));
+  const { root, plot, grid, X, Y } = axes(width, height, xRange, yRange, linearTicks(xRange, 5), linearTicks(yRange, 6));
   const envelope = (style, outlines) => {
     const d = outlines.map((points) => `M${points.map(([a, b]) => `${X(a)} ${Y(b)}`).join("L")}Z`).join("");
     return svg("path", { class: `envelope ${style}`, d });
@@ -18,6 +18,7 @@ function fingerprintChart(view, { flagged, pattern }) {
   const styles = [...new Set(x.map((_, i) => group(i)))].sort();
   const dots = (style) => x.map((v, i) => (group(i) === style ? `M${X(v)} ${Y(y[i])}h0` : "")).join("");
   fill(plot, {}, [
+    grid,
     envelope("warning", rims[0]),
     envelope("critical", rims[1]),
     styles.map((style) => svg("path", { class: `dots ${style}`, d: dots(style) })),
