@@ -13,10 +13,9 @@ from gaspath.models.records import Event
 from gaspath.models.stages import History, Readings
 from gaspath.models.state import Field, Meaning, State, new_state
 from gaspath.models.wear.age import ages_in, overhauls
+from gaspath.models.wear.estimator import Estimator
 from gaspath.models.wear.fleet import FleetWear
-from gaspath.models.wear.network import Committee
 
-COVERAGE = 0.9
 _HORIZON = 125
 """Cycles, for lives of about 200. Wear does not show earlier than that, so longer lives are capped."""
 _SPANS = (3.3, 8.3, 20.0, 50.0, np.inf, 30.0)
@@ -26,7 +25,7 @@ _NOW, _START = 1, _MEANS - 1
 _DIRECTIONS = 4
 _FOLDS = 5
 _LEAST_LIVES = 3
-_LATE_JOINERS = 0.5
+_LATE_COPIES = 3
 _MOST_ROWS = 200_000
 
 
@@ -50,30 +49,28 @@ class RemainingLife(Stored):
         first = length.copy()
         np.minimum.at(first, engine, age[rows])
         stretch = 2.0 ** np.round(np.log2(max(np.median(length - first), 1) / 200))
-        self.horizon_ = float(_HORIZON * stretch)
+        self.horizon_ = float(np.ceil(_HORIZON * stretch))
         self.spans_ = np.maximum(np.array(_SPANS) * stretch / fleet.step_, 1)
         self.reference_ = np.ascontiguousarray(reference)
         self.projector_ = _main_directions(lives, rows, fleet, reference)
 
-        # Copies of some lives lack their beginning, as does an engine that was in service before it was monitored.
         random = np.random.default_rng(self.seed)
-        joins = np.where(random.random(len(engines)) < _LATE_JOINERS, random.uniform(first, length), np.inf)
-        late = age[rows] >= joins[engine]
-        slot = np.r_[engine, len(engines) + engine[late]]
-        rows, engine = np.r_[rows, rows[late]], np.r_[engine, engine[late]]
-        features = self._features(
-            new_state(self.fields(), 2 * len(engines)),
-            (slot, readings.block[rows], readings.usable[rows], readings.corrected[rows], np.zeros(len(rows), np.int8)),
-            age[rows],
-        )
-        kept = random.permutation(len(rows))[:_MOST_ROWS]
-        truth = np.minimum(length[engine] - age[rows], self.horizon_)[kept]
-        fold = random.permutation(len(engines))[engine[kept]] % _FOLDS
-        self.committee_ = Committee(self.seed)
-        held_out = np.clip(self.committee_.fit_predict(features[kept], truth, fold), 0, self.horizon_)
-        whole = slot[kept] < len(engines)
-        self.held_out_rmse_ = float(np.sqrt(np.mean((held_out - truth)[whole] ** 2)))
-        self.intervals_ = _intervals(held_out[whole], truth[whole], self.horizon_)
+        fold = random.permutation(len(engines))[engine] % _FOLDS
+        truth = np.minimum(length[engine] - age[rows], self.horizon_)
+
+        def learn(chosen: np.ndarray, slot: np.ndarray) -> Estimator:
+            at, state = rows[chosen], new_state(self.fields(), slot.max() + 1)
+            columns = slot, readings.block[at], readings.usable[at], readings.corrected[at], np.zeros(len(at), np.int8)
+            features, _ = self._features(state, columns, age[at])
+            kept = random.permutation(len(at))[:_MOST_ROWS]
+            return Estimator(self.horizon_, self.seed).fit(features[kept], truth[chosen[kept]], fold[chosen[kept]])
+
+        # An engine that was in service before it was monitored has no known starting level. It gets an estimator of
+        # its own, taught on copies of the lives that lack their beginning.
+        self.latest_start_ = float(first.max() + self.horizon_ / 10)
+        joins = random.uniform(first, length, (_LATE_COPIES, len(engines)))
+        copy, late = np.nonzero(age[rows] >= joins[:, engine])
+        self.estimators_ = [learn(np.arange(len(rows)), engine), learn(late, copy * len(engines) + engine[late])]
         return self
 
     def fields(self) -> dict[str, Field]:
@@ -81,32 +78,34 @@ class RemainingLife(Stored):
         return {
             "life_means": Field(np.float32, (_MEANS, blocks, channels), np.nan, Meaning.READING),
             "life_readings": Field(np.int32, (blocks,)),
+            "life_joined": Field(np.int64),
         }
 
     def track(self, state: State, readings: Readings, age: np.ndarray) -> np.ndarray:
         """(n, 3): estimate, low and high. A row that is not usable repeats the engine's latest; NaN if it has none."""
         r = readings
-        return self._estimate(self._features(state, (r.slot, r.block, r.usable, r.corrected, r.event), age))
+        return self._estimate(*self._features(state, (r.slot, r.block, r.usable, r.corrected, r.event), age))
 
     def outlook(self, state: State, slots: np.ndarray, age: np.ndarray) -> np.ndarray:
         n = len(slots)
         idle = (slots, slots, np.zeros(n, np.bool_), np.empty((0, 0)), np.zeros(n, np.int8))
-        return self._estimate(self._features(state, idle, age))
+        return self._estimate(*self._features(state, idle, age))
 
-    def _features(self, state: State, rows: tuple[np.ndarray, ...], age: np.ndarray) -> np.ndarray:
+    def _features(self, state: State, rows: tuple[np.ndarray, ...], age: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's features, and the age at which its engine was first seen: 0 if it has not been."""
         k = self.projector_.shape[1]
-        features = np.empty((len(age), 3 * k + 2 * _START + 2))
-        memory = state["life_means"], state["life_readings"]
-        _summarise(memory, self.spans_, self.reference_, self.projector_, rows, age, np.empty((_MEANS, k)), features)
-        return features
+        features, joined = np.empty((len(age), 3 * k + 2 * _START + 2)), np.empty(len(age), np.int64)
+        memory = state["life_means"], state["life_readings"], state["life_joined"]
+        model = self.spans_, self.reference_, self.projector_
+        _summarise(memory, model, rows, age, np.empty((_MEANS, k)), features, joined)
+        return features, joined
 
-    def _estimate(self, features: np.ndarray) -> np.ndarray:
-        estimate = np.clip(self.committee_.predict(features), 0, self.horizon_)
-        estimate[np.isinf(features[:, -1])] = np.nan
-        knots, below, above = self.intervals_
-        low, high = estimate + np.interp(estimate, knots, below), estimate + np.interp(estimate, knots, above)
-        # Life is counted in whole cycles.
-        return np.clip(np.c_[estimate, low, high].round(), 0, self.horizon_)
+    def _estimate(self, features: np.ndarray, joined: np.ndarray) -> np.ndarray:
+        remaining, late = np.full((len(joined), 3), np.nan), joined > self.latest_start_
+        for estimator, rows in zip(self.estimators_, ((joined > 0) & ~late, late), strict=True):
+            if rows.any():
+                remaining[rows] = estimator.predict(features[rows])
+        return remaining
 
 
 def _last_lives(readings: Readings, engines: int) -> np.ndarray:
@@ -133,42 +132,30 @@ def _main_directions(lives: History, rows: np.ndarray, fleet: FleetWear, referen
     return fleet.projector(directions.T[::-1][:count])
 
 
-def _intervals(estimate: np.ndarray, truth: np.ndarray, horizon: float) -> np.ndarray:
-    """(3, knots): estimates, and how far below and above them the truth lay on engines that were held out."""
-    knots = []
-    for rows in np.array_split(np.argsort(estimate), np.clip(len(estimate) // 300, 1, 25)):
-        miss = truth[rows] - estimate[rows]
-        above = np.quantile(miss, (1 + COVERAGE) / 2)
-        if np.mean(truth[rows] == horizon) > (1 - COVERAGE) / 2:
-            # An interval that reaches the cap cannot be exceeded, so all of its misses are below.
-            above, below = horizon - estimate[rows].min(), np.quantile(miss, 1 - COVERAGE)
-        else:
-            below = np.quantile(miss, (1 - COVERAGE) / 2)
-        knots.append((estimate[rows].mean(), min(below, 0), max(above, 0)))
-    return np.array(knots).T
-
-
 @kernel
 def _summarise(
     memory: tuple[np.ndarray, ...],
-    spans: np.ndarray,
-    reference: np.ndarray,
-    projector: np.ndarray,
+    model: tuple[np.ndarray, ...],
     rows: tuple[np.ndarray, ...],
     age: np.ndarray,
     position: np.ndarray,
     features: np.ndarray,
+    joined: np.ndarray,
 ) -> None:
     slot, block, usable, corrected, event = rows
-    means, readings = memory
+    means, readings, joined_at = memory
+    spans, reference, projector = model
     blocks, k, sensors = projector.shape
     for i in range(len(slot)):
         e = slot[i]
         if overhauls(event[i]):
+            joined_at[e] = 0
             for b in range(blocks):
                 readings[e, b] = 0
         if usable[i]:
             b = block[i]
+            if joined_at[e] == 0:
+                joined_at[e] = max(age[i], 1)
             readings[e, b] += 1
             n = readings[e, b]
             for m in range(_MEANS if n <= spans[_START] else _START):
@@ -176,7 +163,7 @@ def _summarise(
                 for s in range(sensors):
                     mean = means[e, m, b, s]
                     means[e, m, b, s] = corrected[i, s] if n == 1 else mean + share * (corrected[i, s] - mean)
-        seen = 0
+        joined[i], seen = joined_at[e], 0
         for m in range(_MEANS):
             for j in range(k):
                 total = 0.0

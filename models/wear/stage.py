@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from gaspath.models.baseline import Baseline
+from gaspath.models.fingerprint import is_continuous
 from gaspath.models.model_file import Stored
 from gaspath.models.profile import Limit, Profile
 from gaspath.models.stages import Finding, History, Readings
@@ -15,7 +16,7 @@ from gaspath.models.wear.life import RemainingLife
 from gaspath.models.wear.margin import Margins
 
 _LEAST_FLEET = 5
-"""Engines, for "faster than the fleet" to mean something."""
+"""Engines with a history long enough for a slope, for "faster than the fleet" to mean something."""
 
 
 class Wear(Stored):
@@ -29,7 +30,7 @@ class Wear(Stored):
         """`history` shows ordinary wear. `to_failure` holds whole lives, each ending in a failure."""
         fleet = FleetWear().fit(history)
         self.reference_ = baseline.reference_
-        armed = self.profile.load is None and fleet.engines_ >= _LEAST_FLEET
+        armed = self.profile.load is None and fleet.engines_ >= _LEAST_FLEET and not is_continuous(history)
         self.deterioration_ = deterioration.Deterioration(fleet, armed)
         self.margins_ = Margins(fleet).fit(history, baseline)
         self.life_ = None if to_failure is None else RemainingLife(self.seed).fit(to_failure, fleet, self.reference_)
