@@ -16,7 +16,10 @@ from gaspath.models.stages import Readings, Status
 from gaspath.models.state import Field, Meaning, State
 
 JUMP = 5.5
-"""Standard deviations. A jump this large in one channel counts only if the record before leant the same way."""
+"""Standard deviations. A jump this large in one channel counts only if the record before leant the same way.
+
+Where a flight has several records, the bar rises to what one of them alone would need to flag the flight.
+"""
 FOREIGN = 25.0
 """Fleet standard deviations from the baseline at which a new engine is taken to be of another type."""
 SETTLING = 20
@@ -46,6 +49,7 @@ class _Bounds(NamedTuple):
     continuous: bool
     foreign: float
     ordinary: float
+    jump: float
 
 
 class _Memory(NamedTuple):
@@ -136,8 +140,9 @@ class Quality(Stored):
         flaws = np.zeros(readings.values.shape, np.int8)
         channels = flaws.shape[1]
         foreign = np.inf if self.continuous else FOREIGN**2 + channels
+        jump = max(JUMP, 4.7 * len(self.patience_) ** 0.5)
         fitted = self.whiteners_, self.jumps_, self.band_, self.stuck_run_, self.patience_, self.telling_
-        bounds = _Bounds(*fitted, self.continuous, foreign, ordinary_distance(channels))
+        bounds = _Bounds(*fitted, self.continuous, foreign, ordinary_distance(channels), jump)
         memory = _Memory(*(state[f"quality.{name}"] for name in _Memory._fields))
         scratch = Scratch.of(channels)
         rows = np.empty((4, channels))
@@ -202,7 +207,7 @@ def _check(
 
         length = fill(surface, r, whitener, centre, masked, values, corrected, residual, scratch)
         if not trusted[i]:
-            channel, jump = _lone_jump(bounds.jumps[started, b], residual, length, masked)
+            channel, jump = _lone_jump(bounds.jumps[started, b], residual, length, masked, bounds.jump)
             for c in range(channels):
                 before[c] = residual[c]
             restless = _is_restless(memory.unrest[s], channel, jump)
@@ -266,10 +271,12 @@ def _reading_flaw(memory: _Memory, s: int, b: int, c: int, value: float, stuck_r
 
 
 @kernel
-def _lone_jump(jumps: np.ndarray, residual: np.ndarray, length: float, masked: np.ndarray) -> tuple[int, float]:
-    """The channel whose error best explains the residual, and its size; -1 if none is past JUMP."""
-    channel, largest = -1, JUMP
-    if length > JUMP**2:
+def _lone_jump(
+    jumps: np.ndarray, residual: np.ndarray, length: float, masked: np.ndarray, least: float
+) -> tuple[int, float]:
+    """The channel whose error best explains the residual, and its size; -1 if none is past `least`."""
+    channel, largest = -1, least
+    if length > least**2:
         for c in range(len(residual)):
             size = 0.0
             for w in range(len(residual)):
@@ -289,7 +296,10 @@ def _is_restless(unrest: np.ndarray, channel: int, jump: float) -> bool:
 
 @kernel
 def _is_backed(bounds: _Bounds, memory: _Memory, s: int, channel: int, jump: float) -> bool:
-    """Whether the engine's latest record in some block leant the same way."""
+    """Whether the engine's latest record in some block leant the same way.
+
+    Where a flight has several records, the bar rises to what one of them alone would need to flag the flight.
+    """
     for b in range(memory.started.shape[1]):
         size = 0.0
         for w in range(memory.residual.shape[2]):

@@ -4,6 +4,8 @@ import numpy as np
 
 _TAIL = 200
 """Scores that the tail is fitted to. With fewer than this above the threshold, counting them is too noisy."""
+_COUNTABLE = 20
+"""With this many above it, the count is good enough to overrule a fit that would flag more."""
 
 
 def threshold(scores: np.ndarray, rate: float) -> float:
@@ -18,4 +20,5 @@ def threshold(scores: np.ndarray, rate: float) -> float:
     if rate >= tail:
         return float(np.quantile(scores, 1 - rate))
     start, upper = np.quantile(scores, [1 - tail, 1 - tail / 4])
-    return float(start + (upper - start) * np.log(tail / rate) / np.log(4))
+    fitted = start + (upper - start) * np.log(tail / rate) / np.log(4)
+    return float(max(fitted, np.quantile(scores, 1 - rate)) if rate * len(scores) >= _COUNTABLE else fitted)

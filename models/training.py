@@ -6,7 +6,6 @@ import numpy as np
 
 from gaspath.models.baseline import Baseline
 from gaspath.models.errors import InputError
-
 from gaspath.models.fingerprint import FingerprintDetector, is_continuous
 from gaspath.models.monitor import Monitor
 from gaspath.models.onset import OnsetDetector

@@ -163,7 +163,7 @@ class OnsetDetector(Stored):
 
     def _clues(self, entries: Entries) -> Clues:
         symptom = self.healthy_.whiten(entries.measured)
-        return gather(symptom, entries.weight, entries.evidence, self.signatures_, self.faults_.strays_)
+        return gather(symptom, entries.weight, entries.evidence, self.faults_)
 
     def _afresh(self, readings: Readings, thresholds: np.ndarray) -> tuple[Marks, Entries]:
         state = new_state(self.fields(), readings.slot.max(initial=0) + 1)

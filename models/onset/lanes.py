@@ -7,14 +7,15 @@ import numpy as np
 
 from gaspath.models.compiled import kernel
 from gaspath.models.onset.level import absorb, distrust, wear_undone
-from gaspath.models.onset.memory import Memory, Phase, forget_window, settled_shift
-from gaspath.models.onset.search import RAMP, WINDOW, Directions, Workings, along, grown, product
+from gaspath.models.onset.memory import Memory, Phase, forget_window, noisiness, settled_shift
+from gaspath.models.onset.search import ONE_SIDED, RAMP, WINDOW, Directions, Workings, along, grown, product
 from gaspath.models.stages import LANES, Level
 
 SURE, GONE = 8.0, 11.0
 """Doubt, as a log-likelihood ratio, at which a fault's flights stop being flagged, and at which it is cleared."""
 CRITICAL_SIZE = 8.0
 """Standard deviations of one flight."""
+_WAIT = 5
 _PLAIN = 400.0
 """A shift of this squared length in standard errors is known well enough to settle early."""
 
@@ -80,7 +81,9 @@ def review(
             shift[c] = memory.shift[s, lane, b, c]
             own = shift[c] if lane != young else 0.0
             excess[c] = x[c] - memory.healthy[s, b, c] - settled_shift(memory, s, b, c) + own - shift[c] / 2
-        memory.doubt[s, lane] = max(0.0, memory.doubt[s, lane] - product(directions.whitener[b], shift, excess))
+        memory.doubt[s, lane] = max(
+            0.0, memory.doubt[s, lane] - product(directions.whitener[b], shift, excess) / noisiness(memory, s)
+        )
         if memory.doubt[s, lane] > GONE:
             close(memory, s, lane, out, i)
             _take_out(directions, memory, s, lane, rows)
@@ -119,8 +122,9 @@ def account(
     ripe = fit.whole and (age >= WINDOW - 1 or (grown_up and fit.length > _PLAIN))
 
     older, likeness, free = _nearest_settled(directions, memory, s, work.shift, weight, line)
-    worsens = older >= 0 and (likeness >= 0.8 * strength - 4 or max(young, free) < 0)
-    rival = explained if fit.direction < named and fit.length - explained < 2 * noise else 0.0
+    rival = _best_class(directions, named, work.shift, weight)
+    rival *= fit.length - rival < 2 * noise
+    worsens = older >= 0 and (likeness >= max(0.5 * strength, 0.8 * rival - 4) or max(young, free) < 0)
     undone = wear_undone(directions, drift, memory, s, work, fit.hypothesis, line)
     if worsens or undone >= max(0.5 * strength, 0.8 * rival - 4):
         if young >= 0:
@@ -143,9 +147,13 @@ def account(
     lane = young if young >= 0 else free
     if young < 0:
         memory.phase[s, lane], memory.age[s, lane], memory.doubt[s, lane] = Phase.SUSPECT.value, 0, 0.0
-    if fit.flagged and (fit.whole or memory.age[s, lane] > 0):
+    # A shift that may yet prove to be wear undone, or an open fault growing, gets a few flights to show it.
+    wait = _WAIT if max(undone, likeness) > 0.3 * strength else 0 if fit.whole else 1
+    if fit.flagged and memory.age[s, lane] >= wait:
         memory.phase[s, lane] = Phase.GROWING.value
     ripe |= memory.age[s, lane] >= WINDOW
+    if ripe and fit.flagged:
+        memory.phase[s, lane] = Phase.GROWING.value
     if ripe and memory.phase[s, lane] == Phase.SUSPECT:
         close(memory, s, lane, out, i)
         return False
@@ -157,6 +165,17 @@ def account(
         memory.doubt[s, lane] = max(memory.doubt[s, lane], SURE + 10 - strength / 2)
         absorb(memory, s, work, fit.hypothesis)
     return True
+
+
+@kernel
+def _best_class(directions: Directions, named: int, shift: np.ndarray, weight: np.ndarray) -> float:
+    """The most of the shift's squared length that a named fault explains, going the way that such faults go."""
+    most = 0.0
+    for d in range(named):
+        size, explained = along(directions.whitener, shift, weight, directions.shifts[d])
+        if size > 0 or directions.prior[d, 3] < ONE_SIDED:
+            most = max(most, explained)
+    return most
 
 
 @kernel

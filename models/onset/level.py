@@ -88,4 +88,7 @@ def wear_undone(
             line[b, c] = worn - settled_shift(memory, s, b, c) if c < sensors else 0.0
     share, own = along(directions.whitener, work.shift, weight, line)
     flights, fleet = along(directions.whitener, work.shift, weight, drift)
+    # An engine may have worn before it was watched, but to regain more than it was seen to lose is less likely.
+    if along(directions.whitener, line, weight, drift)[0] < -flights / 2:
+        fleet *= 0.7
     return max(own if -1.5 < share < 0 else 0.0, fleet if flights < 0 else 0.0)

@@ -46,6 +46,10 @@ class Memory(NamedTuple):
     filled: np.ndarray
     gate: np.ndarray
     smoothed: np.ndarray
+    latest: np.ndarray
+    """The last whitened surprise."""
+    jitter: np.ndarray
+    """The variance of each whitened sensor from one flight to the next."""
     phase: np.ndarray
     age: np.ndarray
     onset: np.ndarray
@@ -72,6 +76,8 @@ def fields(blocks: int, channels: int, sensors: int, directions: int) -> dict[st
         filled=Field(np.int8),
         gate=Field(np.float32, (blocks, len(GATE_RATES), directions), 0, Meaning.DERIVED),
         smoothed=Field(np.float32, (blocks * sensors,), 0, Meaning.DERIVED),
+        latest=Field(np.float32, (blocks * sensors,), 0, Meaning.DERIVED),
+        jitter=Field(np.float32, (blocks * sensors,), 1),
         phase=Field(np.int8, (LANES,)),
         age=Field(np.int32, (LANES,)),
         onset=Field(np.int64, (LANES, 2)),
@@ -112,6 +118,15 @@ def recall_window(memory: Memory, s: int, drift: np.ndarray, work: Workings) -> 
             for c in range(drift.shape[1]):
                 then = memory.level[s, b, c] - age * (drift[b, c] + memory.trend[s, b, c])
                 work.residual[age, b, c] = memory.window[s, place, b, c] - then if present else 0.0
+
+
+@kernel
+def noisiness(memory: Memory, s: int) -> float:
+    """The factor on the fleet's variance for an engine with a clearly erratic sensor, or 1."""
+    worst = np.float32(0.0)
+    for k in range(memory.jitter.shape[1]):
+        worst = max(worst, memory.jitter[s, k])
+    return max(1.0, 2 * (worst - 4.5))
 
 
 @kernel

@@ -7,6 +7,8 @@ from scipy.special import chdtri, expit, softmax
 
 from gaspath.models.classifiers.relm_src import RELMSRC
 from gaspath.models.model_file import Stored
+from gaspath.models.onset.search import ONE_SIDED
+from gaspath.models.onset.signatures import Signatures
 
 _UNKNOWN_SHARE = 0.004
 """Of the flights of known faults, how many may be called unknown."""
@@ -31,16 +33,15 @@ class Clues(NamedTuple):
         return Clues(*(column[rows] for column in self))
 
 
-def gather(
-    symptom: np.ndarray, weight: np.ndarray, evidence: np.ndarray, lines: np.ndarray, strays: np.ndarray
-) -> Clues:
-    """`weight` (m, blocks) is the records that the symptom is worth; `lines` (classes, features) are the signatures."""
+def gather(symptom: np.ndarray, weight: np.ndarray, evidence: np.ndarray, faults: Signatures) -> Clues:
+    """`weight` (m, blocks) is the records that the symptom is worth."""
+    lines = faults.directions_[: len(faults.classes_)]
     precision = np.repeat(weight, symptom.shape[1] // weight.shape[1], axis=1)
     length = (precision * symptom**2).sum(axis=1)
-    misfit = np.full(len(symptom), np.inf)
-    for line, stray in zip(lines, strays, strict=True):
-        explained = (precision * symptom * line).sum(axis=1) ** 2 / ((precision * line**2).sum(axis=1) + 1e-12)
-        misfit = np.minimum(misfit, (length - explained) / (1 + stray * explained))
+    score = ((precision * symptom)[:, None] * lines).sum(axis=2)
+    explained = score**2 / ((precision[:, None] * lines**2).sum(axis=2) + 1e-12)
+    explained[(score < 0) & (faults.prior_[: len(lines), 3] >= ONE_SIDED)] = 0
+    misfit = ((length[:, None] - explained) / (1 + faults.strays_ * explained)).min(axis=1, initial=np.inf)
     freedom = np.maximum((precision > 0).sum(axis=1) - 1, 1)
     return Clues(symptom, evidence[:, : len(lines)], misfit / chdtri(freedom, _UNKNOWN_SHARE))
 

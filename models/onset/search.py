@@ -20,6 +20,8 @@ HYPOTHESES = 2 * WINDOW
 """Hypothesis j < WINDOW is a step j flights ago; WINDOW + j is a ramp that began then."""
 FLOOR = -8.0
 """About the log-likelihood ratio of a window that shows nothing."""
+ONE_SIDED = 0.95
+"""A class with this share of positive faults is not what a shift the other way is."""
 _ODD_SIZE = 0.02
 _NEGLIGIBLE = 12.0
 
@@ -69,10 +71,16 @@ class Workings(NamedTuple):
 
 
 @kernel
-def search(directions: Directions, work: Workings, flights: int, spread: np.ndarray) -> tuple[float, int, int]:
+def search(
+    directions: Directions, work: Workings, flights: int, spread: np.ndarray, noisiness: float
+) -> tuple[float, int, int]:
     """The log-likelihood ratio of some fault, and the direction and hypothesis that fit best. Fills `evidence`."""
     blocks, channels, n = directions.projector.shape
     _weigh(work, flights, spread)
+    if noisiness > 1:
+        _discount(work.weight, noisiness)
+        for age in range(flights):
+            _discount(work.residual[age], noisiness)
     for age in range(flights):
         scores = work.scores[age]
         for d in range(n):
@@ -192,6 +200,13 @@ def _set_weight(work: Workings, j: int, b: int, spread: np.ndarray, total: float
     level, trend = spread[0] * total - spread[1] * aged, spread[1] * total - spread[2] * aged
     work.taken[j, b, 0], work.taken[j, b, 1] = level, trend
     work.weight[j, b] = max(squared - level * total + trend * aged, 0.0)
+
+
+@kernel
+def _discount(table: np.ndarray, factor: float) -> None:
+    for j in range(table.shape[0]):
+        for k in range(table.shape[1]):
+            table[j, k] /= factor
 
 
 @kernel

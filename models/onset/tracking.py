@@ -14,6 +14,7 @@ from gaspath.models.onset.memory import (
     Memory,
     Phase,
     forget_window,
+    noisiness,
     recall_window,
     widen_window,
 )
@@ -23,6 +24,7 @@ from gaspath.models.stages import LANES, WARM_UP, Readings
 
 SMOOTHING = 0.3
 """Of the EMA that GMMOC scores."""
+_JITTER_RATE = 1 / 30
 _HOLD = 0.7
 """A young fault is dropped when its score, which had passed 1, falls below this."""
 _GATE_PRECISIONS = tuple((2 - rate) / rate for rate in GATE_RATES)
@@ -128,6 +130,17 @@ def _learn(
 ) -> None:
     """Take one record into the level and, once warm, into the window and the moving averages."""
     update(memory, s, b, x, surprise)
+    sensors = memory.smoothed.shape[1] // len(directions.whitener)
+    for a in range(sensors):
+        whitened, k = 0.0, b * sensors + a
+        for c in range(a + 1):
+            whitened += directions.whitener[b, a, c] * surprise[c]
+        # Capped, so that the one large step at a fault's onset does not pass for noise.
+        jitter = min((whitened - memory.latest[s, k]) ** 2 / 2, 50.0)
+        memory.jitter[s, k] += (_JITTER_RATE if warm else 1 / WARM_UP) * (jitter - memory.jitter[s, k])
+        memory.latest[s, k] = whitened
+        if warm:
+            memory.smoothed[s, k] += SMOOTHING * (whitened - memory.smoothed[s, k])
     if not warm:
         return
     head = memory.head[s]
@@ -143,12 +156,6 @@ def _learn(
         rate, gate = GATE_RATES[j], memory.gate[s, b, j]
         for d in range(len(along)):
             gate[d] += rate * (along[d] - gate[d])
-    sensors = memory.smoothed.shape[1] // len(directions.whitener)
-    for a in range(sensors):
-        whitened, k = 0.0, b * sensors + a
-        for c in range(a + 1):
-            whitened += directions.whitener[b, a, c] * surprise[c]
-        memory.smoothed[s, k] += SMOOTHING * (whitened - memory.smoothed[s, k])
 
 
 @kernel
@@ -163,18 +170,19 @@ def _judge(
     out: Entries,
     i: int,
 ) -> None:
-    outlier = -log_density(memory.smoothed[s], rules.mixture)
+    noise = noisiness(memory, s)
+    outlier = rules.outlier_floor - (log_density(memory.smoothed[s], rules.mixture) + rules.outlier_floor) / noise
     outlier_score = (outlier - rules.outlier_floor) / (rules.outlier_threshold - rules.outlier_floor)
     if len(marks.features):
         for k in range(marks.features.shape[1]):
             marks.features[i, k] = memory.smoothed[s, k]
 
-    young, nearest = young_lane(memory, s), _gate(memory, s)
+    young, nearest = young_lane(memory, s), _gate(memory, s) / noise
     ratio, direction, hypothesis = FLOOR + nearest / 2, 0, 0
     searched = nearest > rules.gate or outlier_score > 1 or young >= 0
     if searched:
         recall_window(memory, s, rules.drift, work)
-        ratio, direction, hypothesis = search(rules.directions, work, memory.filled[s], memory.spread[s])
+        ratio, direction, hypothesis = search(rules.directions, work, memory.filled[s], memory.spread[s], noise)
     if len(marks.statistics):
         marks.statistics[i, 0], marks.statistics[i, 1] = ratio, outlier
 
