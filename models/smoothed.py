@@ -149,7 +149,11 @@ class SmoothedDiagnoser(Stored):
         return X, history.fault[rows[last]].astype(np.int64), readings.slot[rows[last]]
 
     def _fitted(self, X: np.ndarray, y: np.ndarray) -> Classifier | GMMOC:
-        return GMMOC().fit(X) if (y == HEALTHY).all() else clone(self.classifier).fit(X, y)
+        if (y != HEALTHY).any():
+            return clone(self.classifier).fit(X, y)
+        # A channel that hardly moves is given the scatter of averaged noise, or one step of its rounding would alarm.
+        lacking = np.maximum(smoothing.SMOOTHING / (2 - smoothing.SMOOTHING) - X.var(axis=0), 0)
+        return GMMOC().fit(X + np.sqrt(lacking) * np.random.default_rng(0).standard_normal(X.shape))
 
     def _assess(self, model: Classifier | GMMOC, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's margin, and (n, classes + 1) outputs for the causes: -inf for those that the model cannot name."""

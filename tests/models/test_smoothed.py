@@ -113,6 +113,14 @@ def test_without_labels_the_cause_is_unknown(unlabelled):
     assert suspects.level[-1] == Level.CRITICAL and (suspects.causes == [1]).all()
 
 
+def test_a_constant_channel_may_move_by_its_rounding():
+    history, readings = history_of(labelled=False), one_engine((20, 0), (20, 0))
+    history.readings.corrected[:, 1] = readings.corrected[:, 1] = 7
+    history.noise_floor[:, 1] = 0.04
+    readings.corrected[50, 1] += 0.1
+    assert (judge(SmoothedDiagnoser(RELMSRC(60), 0.01).fit(history), readings).lane < 0).all()
+
+
 def test_an_engine_that_reports_one_regime_is_still_diagnosed(detector):
     readings = one_engine((20, 0), (20, 5))
     verdicts = judge(detector, rows_of(readings, readings.block == 1))
