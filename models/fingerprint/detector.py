@@ -7,7 +7,7 @@ import numpy as np
 from gaspath.models.covariance import robust_sd
 from gaspath.models.errors import InputError
 from gaspath.models.fingerprint import lanes, level, stream
-from gaspath.models.fingerprint.envelope import FOLDS, fit_fingerprint, warning_distance
+from gaspath.models.fingerprint.envelope import FOLDS, fit_fingerprint, looks, warning_distance
 from gaspath.models.fingerprint.features import Leverage, Scaling, fit_leverage, sensor_whitener
 from gaspath.models.fingerprint.signatures import Signatures
 from gaspath.models.gaps import usual_step
@@ -84,9 +84,12 @@ class FingerprintDetector(Stored):
             distances.append(fingerprint.distances(moments[held], rng))
         held_out = np.concatenate(distances)
         self.scaling_, self.gmmoc_ = list(fingerprint.scaling), fingerprint.gmmoc
-        self.warning_ = warning_distance(held_out, self.false_alarm_rate, self.window_)
+        # The baseline saw the held-out blocks too, and few looks show the healthy spread only roughly.
+        seen = looks(moments[:, :sensors], self.window_)
+        margin = 1 + min(2 * (len(self.leverage_[2]) - 1) / seen, 1.0) + 1.5 / np.sqrt(seen)
+        self.warning_ = warning_distance(held_out, self.false_alarm_rate, self.window_, 2 * sensors, margin)
         self.ordinary_ = min(float(np.quantile(held_out, 0.9)) / self.warning_, 0.9)
-        self._fit_doubt(history, rows, deviations)
+        self._fit_doubt(history, rows)
         self.teach(history)
         return self
 
@@ -116,7 +119,8 @@ class FingerprintDetector(Stored):
 
     def fields(self) -> dict[str, Field]:
         sensors, room = len(self.anchor_), max(WINDOW, self.window_)
-        own = level.fields(sensors) | lanes.fields(sensors) | stream.fields(sensors, room, len(self.classes_))
+        own = level.fields(sensors) | lanes.fields(sensors)
+        own |= stream.fields(sensors, self.noise_.shape[1] - sensors, room, len(self.classes_))
         return {f"fingerprint.{name}": field for name, field in own.items()}
 
     def judge(self, state: State, readings: Readings, trace: bool = False) -> Verdicts:
@@ -124,7 +128,8 @@ class FingerprintDetector(Stored):
         results, entries = self._run(state, readings, envelope, trace)
         marks, shift, scattered, symptom, causes = (column[: entries.count[0]] for column in entries[:-1])
         row, lane, severity, revised = marks.T[:4].copy()
-        suspects = Suspects(row, lane, severity.astype(np.int8), revised > 0, marks[:, 4:], shift, symptom, causes)
+        news = row, lane, severity.astype(np.int8), revised > 0, marks[:, 4:]
+        suspects = Suspects(*news, shift, symptom, causes, scattered=scattered)
         if not trace:
             return Verdicts(results.score, results.lane, suspects)
         judged, sensors = np.isfinite(results.score), len(self.anchor_)
@@ -149,7 +154,7 @@ class FingerprintDetector(Stored):
 
         self.noise_, self.wander_ = np.r_[sd, floor[sensors:]][None], sd
         self.doubt_, self.whitener_ = np.zeros(sensors), np.eye(sensors)
-        self.scaling_ = [np.zeros(2 * sensors), np.ones(2 * sensors), np.ones(sensors)]
+        self.scaling_ = [np.zeros(sensors), np.ones(2 * sensors), np.ones(sensors), np.ones(sensors)]
         self.taught_ = Signatures(sensors)
 
     def _fit_noise(self, history: History, rows: np.ndarray, deviations: np.ndarray) -> None:
@@ -159,7 +164,7 @@ class FingerprintDetector(Stored):
         means = deviations[: len(rows) // span * span].reshape(-1, span, history.sensors).mean(axis=1)
         self.wander_ = np.hypot(robust_sd(means), floor[: history.sensors])
 
-    def _fit_doubt(self, history: History, rows: np.ndarray, deviations: np.ndarray) -> None:
+    def _fit_doubt(self, history: History, rows: np.ndarray) -> None:
         """The baseline errs by chance, since slow noise passes for an effect of the conditions, and by misfit."""
         readings, sensors = history.readings, history.sensors
         corrected, terms = readings.corrected[rows, :sensors], len(self.leverage_[2])

@@ -8,6 +8,7 @@ from scipy.special import chdtri
 
 from gaspath.models.covariance import robust_sd
 from gaspath.models.fingerprint.features import Scaling, standardise_rows
+from gaspath.models.fingerprint.level import block_means
 from gaspath.models.gmmoc import GMMOC
 from gaspath.models.thresholds import threshold
 
@@ -38,14 +39,15 @@ def fit_fingerprint(moments: np.ndarray, floor: np.ndarray, window: int, rng: np
     """`moments`: (n, 2 × sensors) from `window_moments`. `floor`: (sensors,), the whitened noise floor."""
     sensors, windows = len(floor), len(moments) / window
     moments = np.ascontiguousarray(moments[:: len(moments) // _MOST_ROWS + 1])
-    least_variance = 0.1 * np.median(moments[:, sensors:], axis=0) + floor**2
+    usual = np.median(moments[:, sensors:], axis=0)
+    least_variance = 0.1 * usual + floor**2
     scatter = np.log(moments[:, sensors:] + least_variance)
-    centre = np.r_[np.zeros(sensors), np.median(scatter, axis=0)]
+    centre = np.median(scatter, axis=0)
     least_spread = np.r_[floor, np.full(sensors, _LEAST_SCATTER_SPREAD)]
-    scale = np.hypot(robust_sd(np.c_[moments[:, :sensors], scatter] - centre), least_spread)
+    scale = np.hypot(robust_sd(np.c_[moments[:, :sensors], scatter - centre]), least_spread)
     # Overlapping windows say little each: with few of them per feature, their correlations are mostly chance.
-    gmmoc = GMMOC(reg_covar=1e-3 + 0.3 * 2 * sensors / windows)
-    fingerprint = Fingerprint(Scaling(centre, scale, least_variance), gmmoc, least_spread / scale)
+    gmmoc = GMMOC(max_outliers=0.02, reg_covar=1e-3 + 0.3 * 2 * sensors / windows)
+    fingerprint = Fingerprint(Scaling(centre, scale, usual + floor**2, least_variance), gmmoc, least_spread / scale)
     features = fingerprint.features(moments, rng)
     # A level that drifted one way in training may as well drift the other.
     features[::2, :sensors] *= -1
@@ -53,19 +55,29 @@ def fit_fingerprint(moments: np.ndarray, floor: np.ndarray, window: int, rng: np
     return fingerprint
 
 
-def warning_distance(distances: np.ndarray, rate: float, window: int) -> float:
-    """The squared distance that a share `rate` of healthy rows passes, from held-out `distances` in order."""
+def looks(means: np.ndarray, window: int) -> float:
+    """How many independent values the slowest third of the window means, (n, sensors) in order, amount to."""
+    blocks = block_means(means)
+    per_block = np.quantile(means.var(axis=0) / (blocks.var(axis=0) + 1e-300), 1 / 3)
+    return float(np.clip(len(blocks) * per_block, 10, max(len(means) / window, 10)))
+
+
+def warning_distance(distances: np.ndarray, rate: float, window: int, features: int, margin: float) -> float:
+    """The squared distance that a share `rate` of healthy rows passes, from held-out `distances` in order.
+
+    Where the data cannot show so rare a distance, it is at least `margin` times what Gaussian features would need.
+    """
     windows = len(distances) / window
-    if rate * windows >= 10:
-        return threshold(distances, rate)
+    if rate * windows >= 5:
+        return margin * threshold(distances, rate)
+    gaussian = margin * float(np.median(distances) * chdtri(features, rate) / chdtri(features, 0.5))
     usual = np.ones(len(distances), bool)
     for _ in range(min(REAL_EVENTS, int(windows / 50))):
         peak = np.where(usual, distances, 0).argmax()
         calm = np.r_[-1, np.flatnonzero(distances <= np.quantile(distances, 0.9)), len(distances)]
         after = np.searchsorted(calm, peak)
         usual[calm[after - 1] + 1 : calm[after]] = False
-    # The fewer the windows, the less surely they show the healthy spread.
-    return max(_chi_square_tail(distances[usual], rate) * (1 + 3 / windows), threshold(distances[usual], rate))
+    return max(_chi_square_tail(distances[usual], rate), threshold(distances[usual], rate), gaussian)
 
 
 def _chi_square_tail(distances: np.ndarray, rate: float) -> float:

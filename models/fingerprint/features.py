@@ -17,9 +17,11 @@ _LEAST_SCATTER = -1.5
 
 class Scaling(NamedTuple):
     centre: np.ndarray
-    """(2 × sensors,)."""
+    """(sensors,), of the scatter."""
     scale: np.ndarray
     """(2 × sensors,)."""
+    usual_variance: np.ndarray
+    """(sensors,), within a window."""
     least_variance: np.ndarray
     """(sensors,): keeps the logarithm calm where a window happens to be flat."""
 
@@ -31,6 +33,8 @@ class Leverage(NamedTuple):
     scale: np.ndarray
     whitener: np.ndarray
     """(terms, terms), scaled so that training rows have a leverage of up to 1."""
+    jump: np.ndarray
+    """(conditions,): a change from one row to the next that is far beyond the usual, such as a new set point."""
 
 
 def sensor_whitener(deviations: np.ndarray, floor: np.ndarray) -> np.ndarray:
@@ -42,13 +46,26 @@ def sensor_whitener(deviations: np.ndarray, floor: np.ndarray) -> np.ndarray:
 
 
 def fit_leverage(conditions: np.ndarray, floor: np.ndarray) -> Leverage:
+    usual_change = np.quantile(np.abs(np.diff(conditions, axis=0)), 0.99, axis=0)
     conditions = conditions[:: len(conditions) // 20_000 + 1]
     low, centre, high = np.quantile(conditions, [0.005, 0.5, 0.995], axis=0).reshape(3, -1)
     scale = np.maximum((high - low) / 5, floor)
     z = (conditions - centre) / scale
     terms = polynomial_terms(z[(np.abs(z) < 10).all(axis=1)])
     root = whitener(terms.T @ terms / len(terms) + 1e-6 * np.eye(terms.shape[1]))
-    return Leverage(centre, scale, root / np.sqrt(np.quantile(((terms @ root.T) ** 2).sum(axis=1), 0.995)))
+    root /= np.sqrt(np.quantile(((terms @ root.T) ** 2).sum(axis=1), 0.995))
+    return Leverage(centre, scale, root, np.maximum(6 * usual_change, scale / 2))
+
+
+@kernel
+def jumped(leverage: Leverage, values: np.ndarray, previous: np.ndarray) -> bool:
+    """Whether a condition has jumped since `previous`, which is brought up to date."""
+    found = False
+    for a in range(len(previous)):
+        value = values[len(values) - len(previous) + a]
+        found |= abs(value - previous[a]) > leverage.jump[a]
+        previous[a] = value
+    return found
 
 
 @kernel
@@ -110,9 +127,12 @@ def standardise(scaling: Scaling, moments: np.ndarray, out: np.ndarray) -> None:
     sensors = len(scaling.least_variance)
     for j in range(sensors):
         k = sensors + j
-        out[j] = (moments[j] - scaling.centre[j]) / scaling.scale[j]
-        scatter = math.log(moments[k] + scaling.least_variance[j])
-        out[k] = max((scatter - scaling.centre[k]) / scaling.scale[k], _LEAST_SCATTER)
+        # The mean of a restless window is less sure, and its scatter speaks for it.
+        unrest = min(max(moments[k] / (2 * scaling.usual_variance[j]), 1.0), 9.0)
+        out[j] = moments[j] / (scaling.scale[j] * math.sqrt(unrest))
+        scatter = (math.log(moments[k] + scaling.least_variance[j]) - scaling.centre[j]) / scaling.scale[k]
+        # The logarithm makes healthy scatter Gaussian, but beyond that it would make light of a tenfold growth.
+        out[k] = max(scatter, _LEAST_SCATTER) + max(scatter - 4, 0.0) ** 2 / 2
 
 
 @kernel

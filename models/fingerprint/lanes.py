@@ -168,7 +168,8 @@ def _departure(envelope: Envelope, lanes: Lanes, s: int, features: np.ndarray, w
             old += work[f] ** 2
             work[f] = 0.0
         new += work[f] ** 2
-    score = score_of(envelope, work)
+    # A second alert on one machine must be worth having, even where the false-alarm rate is lax.
+    score = score_of(envelope, work) / max(1.0, 2.5 * envelope.ordinary)
     if score > 1 and lanes.settled[s] >= 2 * envelope.window and 0 <= lanes.away[s] < envelope.window:
         lanes.away[s] = -1 if new > old else lanes.away[s] + 1
         return score

@@ -10,6 +10,7 @@ from gaspath.models.fingerprint.features import (
     Leverage,
     Scaling,
     excess_leverage,
+    jumped,
     standardise,
     whiten,
     window_moments,
@@ -33,7 +34,7 @@ from gaspath.models.stages import LANES
 from gaspath.models.state import Field, Meaning
 
 _GROWTH = 1.5
-"""An alert is revised when its largest shift has grown by this factor."""
+"""An alert is revised when its largest shift is this many times what it has said of that sensor."""
 
 
 class Rule(NamedTuple):
@@ -54,6 +55,7 @@ class Memory(NamedTuple):
     """Rows since the window was last emptied."""
     unflagged: np.ndarray
     last: np.ndarray
+    conditions: np.ndarray
     tally: np.ndarray
     told_severity: np.ndarray
     told_cause: np.ndarray
@@ -94,17 +96,18 @@ class Entries(NamedTuple):
     count: np.ndarray
 
 
-def fields(sensors: int, room: int, classes: int) -> dict[str, Field]:
+def fields(sensors: int, conditions: int, room: int, classes: int) -> dict[str, Field]:
     return {
         # Whitened rows are in healthy standard deviations under any model, so a retrained one carries on with them.
         "ring": Field(np.float64, (sensors, room)),
         "seen": Field(np.int64),
         "unflagged": Field(np.int64),
         "last": Field(np.int64, (4,), ABSENT),
+        "conditions": Field(np.float64, (conditions,), np.nan),
         "tally": Field(np.float64, (LANES, classes + 1, 3), 0, Meaning.DERIVED),
         "told_severity": Field(np.int8, (LANES,)),
         "told_cause": Field(np.int32, (LANES,), -1, Meaning.DERIVED),
-        "told_size": Field(np.float32, (LANES,)),
+        "told_size": Field(np.float32, (LANES, sensors)),
     }
 
 
@@ -131,8 +134,10 @@ def run(
             continue
         gap = gap_before(memory.last[s], rows.stamp[i], rule.step, window)
         top = newest(lanes, s)
-        # The last rows before a change of load may already belong to it.
-        if gap > min(8 * window, following.memory / 2) or (gap > 0 and top >= 0 and lanes.severity[s, top] == SUSPECT):
+        # Readings lag behind a new set point, and the last rows before a change of load may already belong to it.
+        unsettled = jumped(rule.leverage, rows.values[i], memory.conditions[s]) and memory.seen[s] > 2 * window
+        unsettled |= gap > 0 and top >= 0 and lanes.severity[s, top] == SUSPECT
+        if unsettled or gap > min(8 * window, following.memory / 2):
             park(following, levels, s, gap)
             _restart(lanes, memory, s, i, False, entries)
 
@@ -213,14 +218,19 @@ def _describe(
         work[j] = levels.recent[s, j] if answers_for(lanes, s, k, top, j) else 0.0
         growth = math.sqrt(max(levels.recent_square[s, j] - levels.recent[s, j] ** 2, 0.0)) - noise
         scattered = answers_for(lanes, s, k, top, j) and features[sensors + j] > 3 and growth > abs(work[j]) / 2
-        scattered &= abs(features[j]) < 2 * features[sensors + j] * (1 + growth / noise) / 3
+        scattered &= features[sensors + j] > abs(features[j])
         entries.scattered[m, j], entries.shift[m, 0, j] = scattered, growth if scattered else work[j]
         size = max(size, abs(entries.shift[m, 0, j]) / noise)
-    grown = not risen and age % window == 0 and size > _GROWTH * memory.told_size[s, k]
+    grown, most_told = False, 0.0
+    for j in range(sensors):
+        most_told = max(most_told, memory.told_size[s, k, j])
+        z[j] = abs(entries.shift[m, 0, j]) / rule.following.noise[j]
+        grown |= z[j] == size > _GROWTH * memory.told_size[s, k, j]
+    grown &= flagged and not risen and age % window == 0 and size > most_told / 2
     # Entries thin out with age, since a network that names faults may be run on each.
     if risen or grown or cause != memory.told_cause[s, k] or age <= 4 * window or age % (16 * window) == 0:
-        if risen or grown:
-            memory.told_size[s, k] = size
+        for j in range(sensors if risen or grown else 0):
+            memory.told_size[s, k, j] = max(z[j], memory.told_size[s, k, j] if age else 0.0)
         memory.told_cause[s, k] = cause
         whiten(rule.whitener, work, entries.symptom[m])
         _enter(lanes, memory, s, k, i, grown, entries)
