@@ -17,6 +17,7 @@ SILENT_DAYS = 3
 RETIRED_DAYS = 30
 MAX_DEVIATIONS = 64
 """Series per engine. Of a wider profile, the largest are kept."""
+_AT_ONCE = 5000
 _BOUNDS = {"estimate": "", "low": "_low", "high": "_high"}
 
 
@@ -36,34 +37,24 @@ class FleetSnapshot:
     """
 
     def __init__(self, pipeline: Pipeline, heard: np.ndarray, now: float, cap: int) -> None:
-        self.pipeline = pipeline
-        self.standings = standings = pipeline.standings()
-        self.heard = heard[standings.slot]
-        self.silence = now - self.heard
+        self.pipeline, fleet = pipeline, pipeline.fleet
         self.open: Counter[tuple[str, str]] = Counter()
         urgency = np.zeros(len(heard))
-        for slot, book in pipeline.fleet.alerts.items():
+        for slot, book in fleet.alerts.items():
             self.open.update([(alert.kind, alert.severity) for alert in book.values()])
             urgency[slot] = max(map(_urgency, book.values()), default=0)
-        self.listed = self._choose(urgency[standings.slot], cap).tolist()
+        slots = np.sort(np.fromiter(fleet.slots.values(), np.int64, len(fleet)))
+        status, score, left = _survey(pipeline, slots)
+        self.statuses = np.bincount(status, minlength=len(Status))
+        self.silence = now - heard[slots]
+
+        listed = slots[_choose(urgency[slots], score, self.silence, left, cap)]
+        self.standings, self.heard = pipeline.standings(listed), heard[listed]
         self.alerts = Counter(
             (alert.engine_id, alert.kind, alert.severity, _subject(topic, alert), str(alert.acknowledged).lower())
-            for slot in standings.slot[self.listed].tolist()
-            for topic, alert in pipeline.fleet.alerts.get(slot, {}).items()
+            for slot in listed.tolist()
+            for topic, alert in fleet.alerts.get(slot, {}).items()
         )
-
-    def _choose(self, urgency: np.ndarray, cap: int) -> np.ndarray:
-        """The worst engines. A fifth of the places is kept for the silent, and a fifth for those soonest worn out."""
-        standings, share = self.standings, -(-cap // 5)
-        # Among alerts of one rank the score plays no part: engines that came and went would notify again and again.
-        worst = np.lexsort((standings.slot, -np.where(urgency > 0, 0, standings.score), -urgency))[:cap]
-        silent = _least(np.where((self.silence > DAY) & (self.silence < RETIRED_DAYS * DAY), self.heard, np.nan), share)
-        left = np.full(len(urgency), np.nan)
-        for name, column in standings.outlook.items():
-            if name.partition("/")[0] in ("margin_cycles", "remaining_cycles"):
-                left = np.fmin(left, column)
-        ranked = np.concatenate([worst[: max(cap - 2 * share, 1)], silent, _least(left, share), worst])
-        return np.array(list(dict.fromkeys(ranked.tolist()))[:cap], int)
 
     def families(self) -> Iterator[GaugeMetricFamily]:
         yield from self._fleet()
@@ -76,11 +67,11 @@ class FleetSnapshot:
         yield from self._outlook()
 
     def _each(self, name: str, description: str, column: np.ndarray) -> GaugeMetricFamily:
-        return gauge(name, description, "engine_id", ((self.standings.ids[i], column[i]) for i in self.listed))
+        return gauge(name, description, "engine_id", zip(self.standings.ids, column, strict=True))
 
     def _fleet(self) -> Iterator[GaugeMetricFamily]:
-        counts = np.bincount(self.standings.status, minlength=len(Status))
-        yield gauge("engines", "Engines, by latest status.", "status", ((s.name.lower(), counts[s]) for s in Status))
+        statuses = ((status.name.lower(), self.statuses[status]) for status in Status)
+        yield gauge("engines", "Engines, by latest status.", "status", statuses)
         alerts = ((*labels, self.open[labels]) for labels in product(get_args(Kind), ("warning", "critical")))
         yield gauge("open_alerts", "Open alerts of all engines.", "kind severity", alerts)
         unlisted = [(self.open.total() - self.alerts.total(),)]
@@ -94,11 +85,11 @@ class FleetSnapshot:
         noise = standings.noise.ravel()
         noises = ((*cell, value) for cell, value in zip(cells, noise, strict=True))
         yield gauge("sensor_noise", "The standard deviation of a healthy reading.", "regime sensor unit", noises)
-        deviations = standings.deviations[self.listed].reshape(len(self.listed), len(cells))
+        deviations = standings.deviations.reshape(-1, len(cells))
         largest = np.argsort(-np.abs(deviations) / noise, axis=1)[:, :MAX_DEVIATIONS]
         samples = (
-            (standings.ids[i], *cells[cell], row[cell])
-            for i, row, kept in zip(self.listed, deviations.tolist(), largest.tolist(), strict=True)
+            (engine, *cells[cell], row[cell])
+            for engine, row, kept in zip(standings.ids, deviations.tolist(), largest.tolist(), strict=True)
             for cell in kept
         )
         description = "Recent corrected readings less the fleet's baseline."
@@ -113,20 +104,43 @@ class FleetSnapshot:
         margins = (
             (ids[i], sensor, profile.units.get(sensor, ""), outlook[f"margin/{sensor}"][i] / gain)
             for sensor, gain in limited
-            for i in self.listed
+            for i in range(len(ids))
         )
         yield gauge("engine_margin", "Distance to a limit; negative once used up.", "engine_id sensor unit", margins)
         cycles = (
             (ids[i], sensor, bound, outlook[f"margin_cycles{suffix}/{sensor}"][i])
-            for (sensor, _), (bound, suffix), i in product(limited, _BOUNDS.items(), self.listed)
+            for (sensor, _), (bound, suffix), i in product(limited, _BOUNDS.items(), range(len(ids)))
         )
         yield gauge("engine_cycles_to_limit", "Until the margin is used up.", "engine_id sensor bound", cycles)
         remaining = (
             (ids[i], bound, outlook[f"remaining_cycles{suffix}"][i])
-            for (bound, suffix), i in product(_BOUNDS.items(), self.listed)
+            for (bound, suffix), i in product(_BOUNDS.items(), range(len(ids)))
             if "remaining_cycles" in outlook
         )
         yield gauge("engine_remaining_cycles", "Remaining life, with a 90% interval.", "engine_id bound", remaining)
+
+
+def _survey(pipeline: Pipeline, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each engine's status, score and fewest cycles left. In parts, since whole standings take 1 kB an engine."""
+    status, score, left = np.empty(len(slots), int), np.empty(len(slots)), np.full(len(slots), np.nan)
+    for start in range(0, len(slots), _AT_ONCE):
+        part = slice(start, start + _AT_ONCE)
+        standings = pipeline.standings(slots[part])
+        status[part], score[part] = standings.status, standings.score
+        for name, cycles in standings.outlook.items():
+            if name.partition("/")[0] in ("margin_cycles", "remaining_cycles"):
+                left[part] = np.fmin(left[part], cycles)
+    return status, score, left
+
+
+def _choose(urgency: np.ndarray, score: np.ndarray, silence: np.ndarray, left: np.ndarray, cap: int) -> np.ndarray:
+    """The worst engines. A fifth of the places is kept for the silent, and a fifth for those soonest worn out."""
+    share = -(-cap // 5)
+    # Among alerts of one rank the score plays no part: engines that came and went would notify again and again.
+    worst = np.lexsort((-np.where(urgency > 0, 0, score), -urgency))[:cap]
+    silent = _least(np.where((silence > DAY) & (silence < RETIRED_DAYS * DAY), -silence, np.nan), share)
+    ranked = np.concatenate([worst[: max(cap - 2 * share, 1)], silent, _least(left, share), worst])
+    return np.array(list(dict.fromkeys(ranked.tolist()))[:cap], int)
 
 
 def _urgency(alert: Alert) -> int:

@@ -35,6 +35,10 @@ def parsed(arguments):
     return command.make_context(arguments[0], list(arguments[1:])).params
 
 
+def test_outside_a_container_metrics_stay_on_loopback():
+    assert parsed(["run", "--model", "fleet.model"])["metrics_host"] == "127.0.0.1"
+
+
 def test_generated_files_are_current():
     stale = [path.name for path, text in files().items() if path.read_text(encoding="utf-8") != text]
     assert not stale, "Run `make deploy`."

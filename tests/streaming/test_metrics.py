@@ -82,7 +82,8 @@ def test_the_cap_holds_and_every_open_alert_is_listed_or_counted(cap):
     assert scrape(metrics, "engine_open_alerts") + scrape(metrics, "unlisted_open_alerts") == total >= 2
 
 
-def test_healthy_engines_are_listed_by_score_and_by_life_left():
+def test_healthy_engines_are_listed_by_score_and_by_life_left(monkeypatch):
+    monkeypatch.setattr(fleet_metrics, "_AT_ONCE", 7)
     metrics = fresh(10)
     records = flights(healthy=60)[0]
     feed(metrics, records.take(records.stamp[:, 0] < 590))
