@@ -79,7 +79,8 @@ class _Test(NamedTuple):
 class Deterioration(Stored):
     """Keeps every engine's trend, and raises one alert per engine and overhaul. Not `armed`, it raises none."""
 
-    def __init__(self, fleet: FleetWear, armed: bool) -> None:
+    def __init__(self, fleet: FleetWear, sensors: list[str], armed: bool) -> None:
+        self.sensors = sensors
         self.fleet = fleet
         self.armed = armed
         whole = np.eye(fleet.noise_.size) if armed else fleet.directions_
@@ -151,6 +152,7 @@ class Deterioration(Stored):
     def _finding(self, row: int, outcome: int, slope: np.ndarray, onset: np.ndarray, age: int) -> Finding:
         finding = Finding(row, "deterioration", "deterioration", Level.CLEAR, (int(onset[0]), int(onset[1])))
         if outcome == _CLEARED:
+            finding.detail = "Overhauled or changed, so its wear is followed afresh."
             return finding
         fleet, memory = self.fleet, outcome - 1
         span = int(min(age, 2 * MEMORIES[memory] * fleet.step_))
@@ -161,7 +163,8 @@ class Deterioration(Stored):
         pace = f"at {rate / fleet.rate_:.1f} times the fleet's rate" if fleet.wears_ else "faster than the fleet"
         finding.level = Level.WARNING
         finding.evidence = [(int(s), float(slope[block[s], s] * span)) for s in telling]
-        finding.detail = f"Wearing {pace} over the last {span} cycles."
+        signs = ", ".join(f"{self.sensors[s]} {'rising' if shift > 0 else 'falling'}" for s, shift in finding.evidence)
+        finding.detail = f"Wearing {pace} over the last {span} cycles: {signs}. Plan a wash or an inspection."
         return finding
 
 

@@ -31,7 +31,7 @@ class Wear(Stored):
         fleet = FleetWear().fit(history)
         self.reference_ = baseline.reference_
         armed = self.profile.load is None and fleet.engines_ >= _LEAST_FLEET and not is_continuous(history)
-        self.deterioration_ = deterioration.Deterioration(fleet, armed)
+        self.deterioration_ = deterioration.Deterioration(fleet, self.profile.sensors, armed)
         self.margins_ = Margins(fleet).fit(history, baseline)
         self.life_ = None if to_failure is None else RemainingLife(self.seed).fit(to_failure, fleet, self.reference_)
         return self
