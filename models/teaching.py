@@ -37,7 +37,7 @@ class Lesson:
     look_alikes: list[LookAlike]
     """Pairs of classes that the model cannot be relied on to tell apart."""
     faint: list[str]
-    """Classes that it cannot tell from healthy: it flags under a tenth of their own labelled records."""
+    """Classes that are hard to tell from healthy: the model flagged under a tenth of their labelled records."""
     comparison: Comparison | None = None
     """Transfer against learning without it, for the cnn1d and image methods and where there are cases enough."""
     notes: list[str] = field(default_factory=list)
@@ -72,8 +72,9 @@ def teach_monitor(
     detector: Any = deepcopy(monitor.detector)
     taught.detector, taught.namer = detector, None
     history = taught.history(records)
+    notes += _check_usable(history)
     symptom = detector.symptoms(history)
-    notes += _check_usable(history, symptom)
+    faint = _faint(taught, records, history)
     detector.teach(history)
 
     names = taught.classes
@@ -85,7 +86,7 @@ def teach_monitor(
         added={name: count for name, count in counts.items() if name not in monitor.classes},
         refined={name: count for name, count in counts.items() if name in monitor.classes},
         look_alikes=look_alikes(cases, detector.signatures_, names),
-        faint=_faint(taught, records, label),
+        faint=faint,
         notes=notes,
     )
     if learner is None:
@@ -151,33 +152,33 @@ def _with_known_spellings(monitor: Monitor, records: Records) -> tuple[Records, 
     return replace(records, faults=names), notes
 
 
-def _check_usable(history: History, symptom: np.ndarray) -> list[str]:
+def _check_usable(history: History) -> list[str]:
     faulty = history.fault >= 0
     usable = faulty & history.readings.usable
-    measured = faulty & np.isfinite(symptom).all(axis=1)
     why = "they are repeated, unsteady, outside the model's regimes or short of readings"
-    if not measured.any():
+    if not usable.any():
         raise InputError(
             f"None of the {faulty.sum():,} faulty rows can be used: {why}. "
             "`gaspath replay --assessments` gives each row's status."
         )
-    labelled, learnt = ({history.classes[k] for k in np.unique(history.fault[rows])} for rows in (faulty, measured))
+    labelled, learnt = ({history.classes[k] for k in np.unique(history.fault[rows])} for rows in (faulty, usable))
     notes = [f"Learnt nothing of {name}: none of its rows can be used." for name in sorted(labelled - learnt)]
     if usable.sum() < 0.9 * faulty.sum() or notes:
         notes.append(f"Left out {(faulty & ~usable).sum():,} of {faulty.sum():,} faulty rows: {why}.")
     return notes
 
 
-def _faint(monitor: Monitor, records: Records, label: np.ndarray) -> list[str]:
-    """Only a fault that follows healthy records can be seen to begin."""
-    slot, rows = records.engine.astype(np.int64), np.arange(len(records))
-    first_healthy = np.full(len(records.engines), len(records))
-    np.minimum.at(first_healthy, slot[label < 0], rows[label < 0])
-    status = monitor.process(new_state(monitor.fields(), len(records.engines)), slot, records).status
+def _faint(untaught: Monitor, records: Records, history: History) -> list[str]:
+    """Asked before the lesson, since a signature learnt from mere noise still finds that same noise."""
+    slot, label, rows = history.readings.slot, history.fault, np.arange(len(records))
+    status = untaught.process(new_state(untaught.fields(), history.engines), slot, records).status
     flagged = np.isin(status, (Status.ANOMALY, Status.FAULT))
+    # Only a fault that follows healthy records can be seen to begin.
+    first_healthy = np.full(history.engines, len(records))
+    np.minimum.at(first_healthy, slot[label < 0], rows[label < 0])
     judged = (label >= 0) & (rows > first_healthy[slot]) & (flagged | (status == Status.NORMAL))
-    seen, hits = (np.bincount(label[chosen], minlength=len(monitor.classes)) for chosen in (judged, judged & flagged))
-    return [monitor.classes[k] for k in np.flatnonzero((seen >= _FAINT_ROWS) & (hits < _FAINT_SHARE * seen))]
+    seen, hits = (np.bincount(label[chosen], minlength=len(history.classes)) for chosen in (judged, judged & flagged))
+    return sorted({history.classes[k] for k in np.flatnonzero((seen >= _FAINT_ROWS) & (hits < _FAINT_SHARE * seen))})
 
 
 def _signatures(monitor: Monitor) -> np.ndarray:
