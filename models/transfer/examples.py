@@ -5,7 +5,7 @@ import numpy as np
 from gaspath.models.cases import Cases
 
 PER_CLASS = 48
-_SIZES = 4.0, 30.0
+_SMALLEST, _LARGEST = 4.0, 30.0
 """The range of a made-up fault, in standard deviations."""
 _NOISE = 0.2, 1.0
 """A symptom is as noisy as one record when a fault is first seen, and steadier with each record after it."""
@@ -15,7 +15,7 @@ _REVERSED = 0.25
 def from_signatures(signatures: np.ndarray, rng: np.random.Generator, each: int = PER_CLASS) -> Cases:
     """Faults of assorted sizes along each unit direction. A model keeps no raw cases of the classes it knows."""
     label = np.repeat(np.arange(len(signatures)), each)
-    size = np.exp(rng.uniform(*np.log(_SIZES), (len(label), 1)))
+    size = np.exp(rng.uniform(np.log(_SMALLEST), np.log(_LARGEST), (len(label), 1)))
     return Cases(_disturbed(size * signatures[label], rng), label, np.full(len(label), -1))
 
 

@@ -6,13 +6,14 @@ HEIGHT, WIDTH = 64, 128
 QUIET = 3.0
 """The narrowest window, in standard deviations: noise is never blown up into a pattern."""
 OUTLIER = 50.0
-"""The widest: one runaway channel goes off the plot rather than flattening the others."""
+"""Past this, a feature over twice the size of any other goes off the plot rather than flattening the rest."""
 _ABOVE, _BELOW, _LINE = np.array([[0.85, 0.35, 0.1], [0.1, 0.35, 0.85], [0, 0, 0]], np.float32)[:, :, None, None]
 
 
 def zoom(symptom: np.ndarray) -> np.ndarray:
-    """Each vector (last axis) as a share of its window, which fits its peak between QUIET and OUTLIER."""
-    window = np.clip(np.abs(symptom).max(axis=-1, keepdims=True), QUIET, OUTLIER)
+    """Each vector (last axis) as a share of its window, which fits its peak unless that is noise or an outlier."""
+    largest = np.sort(np.abs(symptom), axis=-1)[..., -2:]
+    window = np.clip(largest[..., -1:], QUIET, np.maximum(OUTLIER, 2 * largest[..., :1]))
     return np.clip(symptom / window, -1, 1)
 
 

@@ -47,7 +47,8 @@ def test_alignment_undoes_a_shuffle_of_many_features():
 def test_zoom_fits_a_fault_but_neither_noise_nor_an_outlier():
     assert zoom(np.array([5.0, -10.0])).tolist() == [0.5, -1]
     assert zoom(np.array([QUIET / 4, 0])).tolist() == [0.25, 0]
-    assert zoom(np.array([1e6, OUTLIER / 2])).tolist() == [1, 0.5]
+    assert zoom(np.array([1e6, OUTLIER / 4])).tolist() == [1, 0.25]
+    assert zoom(np.array([4000.0, -3000.0, 1000.0])).tolist() == [1, -0.75, 0.25]
 
 
 def test_a_plot_is_shaded_between_the_line_and_zero():
