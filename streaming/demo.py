@@ -39,7 +39,7 @@ class Case:
 @dataclass
 class Demo:
     cases: list[Case]
-    """The engines that something was wrong with, then any other that raised an alert."""
+    """The engines that something was done to, then any other that raised an alert."""
     quiet: str
     """What the healthy engines went through."""
     folder: Path
@@ -142,15 +142,18 @@ def _turbofans() -> _Scenario:
         truths[str(engine[row])] = f"{fault} fault from cycle {cycle[row]}, {pace}"
 
     redline = int(np.ceil(fleet["T48"].max() / 50) * 50)
-    hot, stuck = [name for name in np.unique(engine).tolist() if name not in truths][:2]
+    hot, stuck, washed = [name for name in np.unique(engine).tolist() if name not in truths][:3]
     fleet["T48"][(engine == hot) & (cycle == 234) & (fleet["regime"] == "takeoff")] = redline + 14
     truths[hot] = "one takeoff too hot, at cycle 234"
     frozen = (engine == stuck) & (cycle >= 200)
     fleet["T30"][frozen] = fleet["T30"][frozen][0]
     truths[stuck] = "T30 probe stuck from cycle 200"
+    truths[washed] = (
+        f"compressors fouled, then washed at cycle {cycle[(engine == washed) & (fleet['event'] == 'wash')][-1]}"
+    )
 
     limit = f'\n[limits]\nT48 = {{ warning = {redline}, critical = {redline + 50}, regime = "takeoff" }}\n'
-    quiet = "The other {} engines aged, fouled and were washed, and raised no alert."
+    quiet = "The other {} engines aged, fouled and were washed too, and raised no alert."
     return _Scenario("Simulated turbofan fleet", _built_in("turbofan") + limit, history, fleet, truths, quiet)
 
 

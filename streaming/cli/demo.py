@@ -21,10 +21,10 @@ def demo(
     ] = False,
 ) -> None:
     """Simulate a fleet, train, stream, show the alerts and write a report."""
-    from gaspath.streaming import demo as simulated
+    from gaspath.streaming.demo import demo as run_demo
 
     with progress() as report_step:
-        outcome = simulated.demo(out, industrial, report_step)
+        outcome = run_demo(out, industrial, report_step)
     width = shutil.get_terminal_size((120, 24)).columns
     for case in outcome.cases:
         print(f"{case.engine_id}  truth: {case.truth}")
@@ -40,11 +40,13 @@ def _story(alerts: list["Alert"]) -> Iterator[str]:
     for alert in alerts:
         if alert.state != "cleared":
             episodes.setdefault(alert.id, []).append(alert)
+    shown = []
     for first, *later in list(episodes.values())[:_EPISODES_SHOWN]:
-        for alert in [first, *(last for last in later[-1:] if _verdict(last) != _verdict(first))]:
-            yield alert_line(alert).removeprefix(alert.engine_id).strip()
+        shown += [first, *(last for last in later[-1:] if _verdict(last) != _verdict(first))]
+    for alert in sorted(shown, key=alerts.index):
+        yield alert_line(alert).removeprefix(alert.engine_id).strip()
     if len(episodes) > _EPISODES_SHOWN:
-        yield f"and {len(episodes) - _EPISODES_SHOWN} more"
+        yield f"later alerts, not shown: {len(episodes) - _EPISODES_SHOWN}"
     if not episodes:
         yield "no alert"
 

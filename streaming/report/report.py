@@ -1,6 +1,7 @@
 """Collects a replay chunk by chunk, in bounded memory, and writes it as one page."""
 
 import base64
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from gaspath.streaming.report import document
 from gaspath.streaming.report.buckets import Buckets
 from gaspath.streaming.report.census import Census, float_stamps
 from gaspath.streaming.report.fingerprints import Fingerprints
-from gaspath.streaming.report.logbook import Logbook
+from gaspath.streaming.report.logbook import Episode, Logbook
 from gaspath.streaming.report.maintenance import Maintenance
 from gaspath.streaming.report.packing import Packer
 from gaspath.streaming.report.scales import Scales
@@ -83,15 +84,17 @@ class Report:
             "counted_in": "Running hours" if in_hours else "Cycles",
         }
 
-        # How well the trends compress is known only once they are packed.
-        for _ in range(4):
+        # How well the trends compress is known only once they are packed. A vast fleet stops shrinking first.
+        size = math.inf
+        while True:
             for store in self._stores:
                 store.merge(weight)
             sisters = Sisters(self._census.aircraft, self._trends.corrected, self._scales)
             engines = [self._engine(entry, rank, sisters) for rank, entry in enumerate(entries)]
             page = document.render(fleet | {"engines": [row for row, _ in engines]}, [text for _, text in engines])
-            if len(page) <= MAX_BYTES:
+            if len(page) <= MAX_BYTES or len(page) > 0.99 * size:
                 break
+            size = len(page)
             for store in self._stores:
                 store.budget = int(min(store.budget, len(store)) * (MAX_BYTES / len(page)) ** 2 * 0.8)
         document.save(page, Path(path))
@@ -108,6 +111,7 @@ class Report:
             "period": None if np.isnan(period).any() else period.tolist(),
             "sensors": [{"name": name, "unit": scales.unit(name)} for name in scales.profile.sensors],
             "horizon": None if life is None else float(life.horizon_),
+            "channels": scales.profile.channels,
             "blocks": scales.blocks,
             "noise": scales.noise.tolist(),
             "steps": scales.steps.tolist(),
@@ -120,13 +124,8 @@ class Report:
         axis = self._trends.axis(slot, monitor.quality.continuous)
         flown_with, divergence = sisters.divergence(slot)
         alerts = [episode.describe(axis) for episode in entry.episodes]
-        pictured = [(a, e) for a, e in zip(alerts, entry.episodes, strict=True) if e.symptom is not None]
-        for alert, episode in pictured[: rank < PICTURED]:
-            cause = episode.causes[0][0]
-            if cause in monitor.classes and (
-                png := grad_cam(monitor.namer, episode.symptom, monitor.classes.index(cause))
-            ):
-                alert["picture"] = base64.b64encode(png).decode()
+        if rank < PICTURED:
+            self._picture(entry.episodes, alerts)
         detail = {
             "axis": _AXES[axis],
             "alerts": alerts,
@@ -145,3 +144,11 @@ class Report:
             "divergence": sisters.largest(slot, divergence),
         }
         return {name: value for name, value in row.items() if value is not None}, packer.pack(detail)
+
+    def _picture(self, episodes: list[Episode], alerts: list[dict[str, Any]]) -> None:
+        monitor = self.pipeline.monitor
+        for episode, alert in zip(episodes, alerts, strict=True):
+            if episode.symptom is not None and episode.kind == "fault":
+                png = grad_cam(monitor.namer, episode.symptom, monitor.classes.index(episode.causes[0][0]))
+                alert["picture"] = png and base64.b64encode(png).decode()
+                return

@@ -68,10 +68,11 @@ function axes(width, height, xRange, yRange, xTicks, yTicks) {
 function runs(x, y) {
   const points = x.flatMap((v, i) => (known(v + y[i]) ? [i] : []));
   const gaps = points.map((i, k) => x[i] - x[points[k - 1]]);
-  const usual = (from) => gaps.slice(Math.max(from, 1), Math.max(from + 5, 1)).sort((a, b) => a - b).at(2) ?? 0;
+  // A flight's records lie close together, so the usual gap is taken from among the longer ones.
+  const usual = (from) => gaps.slice(Math.max(from, 0), from + 12).filter(known).sort((a, b) => b - a)[2] ?? 0;
   const found = [];
   points.forEach((i, k) => {
-    const longest = Math.max(6 * usual(k - 5), 6 * usual(k + 1), (x.at(-1) - x[0]) / 200);
+    const longest = Math.max(6 * usual(k - 12), 6 * usual(k + 1), (x.at(-1) - x[0]) / 200);
     if (k === 0 || (points.length > 7 && gaps[k] > longest)) found.push([]);
     found.at(-1).push(i);
   });
@@ -182,8 +183,8 @@ class TimeChart {
       frame.grid,
       layers.map((layer) => svg("path", path(layer))),
       levels.map(({ y, style }) => svg("path", { class: `level ${style}`, d: `M0 ${Y(y)}H${width}` })),
-      levels.map(({ y, style, label }, i) => svg("text", { class: `tag ${style}`, x: MARGIN.left + 4 + 100 * (i % 2), y: Y(y) + 3.5 }, label)),
       marks.map((mark) => drawMark(mark, frame)),
+      levels.map(({ y, style, label }, i) => svg("text", { class: `tag ${style}`, x: MARGIN.left + 4 + 100 * (i % 2), y: Y(y) + 3.5 }, label)),
       !values.some(known) && svg("text", { x: width / 2, y: height / 2, "text-anchor": "middle" }, "No usable readings"),
       this.cursor,
     ]);

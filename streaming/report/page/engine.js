@@ -225,7 +225,9 @@ class EnginePage {
       return html("figure", {}, html("figcaption", {}, caption), html("img", { src: `data:image/png;base64,${alert.picture}`, alt: `Grad-CAM: ${caption}` }));
     };
     const figures = this.detail.alerts.filter((alert) => alert.picture).map(figure);
-    const about = note("Grad-CAM: red marks the parts of the symptom plot that the network relied on.");
+    const regimes = FLEET.blocks.length > 1 ? `, for ${FLEET.blocks.join(" and then ")}` : "";
+    const order = !this.detail.fingerprint?.windowed && ` From the left, it runs through ${FLEET.channels.join(", ")}${regimes}.`;
+    const about = note("Grad-CAM: red marks the parts of the symptom plot that the network relied on.", order);
     return figures.length > 0 && section("pictures", "What the network looked at", about, html("div", { class: "charts" }, figures));
   }
 
@@ -252,7 +254,7 @@ class EnginePage {
   }
 
   quality() {
-    const list = (counts) => counts.map(([name, count]) => `${name} ${whole(count)}`).join(", ");
+    const list = (counts) => counts.map(([name, count]) => `${name} (${whole(count)})`).join(", ");
     const { statuses, masked } = this.detail;
     return section("engine-quality", "Data quality", note(`Records: ${list(statuses)}. Masked readings: ${list(masked) || "none"}.`));
   }

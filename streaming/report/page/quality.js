@@ -12,7 +12,7 @@ const MEANINGS = {
 };
 
 function qualityPage({ quality, engines, records }) {
-  const bar = (share) => html("meter", { value: share });
+  const bar = (share) => svg("svg", { width: 140, height: 10 }, svg("rect", { class: "share", width: Math.max(1, 140 * share), height: 10 }));
   const statuses = Object.entries(MEANINGS)
     .map(([status, meaning]) => [status, quality.statuses[status], meaning])
     .filter(([, count]) => count)
@@ -22,7 +22,7 @@ function qualityPage({ quality, engines, records }) {
     whole(cells),
     percent(cells / quality.checked),
     whole(affected),
-    worst.map(([rank, count]) => [engineLink(engines[rank - 1]), aside(`${whole(count)} `), " "]),
+    worst.map(([rank, count], i) => [i > 0 && ", ", engineLink(engines[rank - 1]), aside(`(${whole(count)})`)]),
   ]);
   const { count, rows } = quality.rejected;
   return [

@@ -75,6 +75,7 @@ def test_the_faulty_engine_leads_the_watch_list_and_is_shown(visit, written, fle
     for drawn in ("path.band", "path.reading", "path.smoothed", ".episode .onset"):
         assert page.locator(f"#trends {drawn}[d^=M]").count() == 14
     assert page.locator("#outlook .tag").all_text_contents()[-2:] == ["warning 2700", "critical 2750"]
+    assert page.get_attribute("#outlook path.smoothed", "d").count("M") == 1, "the score is one unbroken line"
     assert "T48 margin" in page.text_content("#outlook .facts")
 
 
