@@ -200,6 +200,14 @@ components:
         unit:
           title: Unit
           type: string
+        of:
+          default: level
+          description: 'What shifted: the reading, or its standard deviation.'
+          enum:
+          - level
+          - scatter
+          title: Of
+          type: string
       required:
       - sensor
       - shift
