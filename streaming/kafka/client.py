@@ -2,8 +2,11 @@
 
 import importlib
 import importlib.util
+import threading
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple, Protocol
+from concurrent.futures import Future, wait
+from functools import wraps
+from typing import NamedTuple, ParamSpec, Protocol, TypeVar
 
 import numpy as np
 
@@ -17,6 +20,8 @@ PATIENCE = 60
 """Seconds after which a call to the cluster, or an open transaction, is given up."""
 
 Headers = list[tuple[str, bytes]]
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 class KafkaFailure(InputError):
@@ -25,6 +30,33 @@ class KafkaFailure(InputError):
 
 def forbidden(error: object) -> InputError:
     return InputError(f"Kafka refused access: {error}. Grant this user the rights that docs/kafka.md lists.")
+
+
+def within(seconds: float) -> Callable[[Callable[P, T]], Callable[P, T]]:
+    """Give up on a call that does not return. After a broker's restart, calls of either client can wait for ever.
+
+    The call goes on in its thread. If it is a commit, the next writer with its id settles the outcome.
+    """
+
+    def decorate(call: Callable[P, T]) -> Callable[P, T]:
+        @wraps(call)
+        def limited(*arguments: P.args, **options: P.kwargs) -> T:
+            outcome: Future[T] = Future()
+
+            def run() -> None:
+                try:
+                    outcome.set_result(call(*arguments, **options))
+                except BaseException as error:
+                    outcome.set_exception(error)
+
+            threading.Thread(target=run, daemon=True).start()
+            if not wait([outcome], seconds).done:
+                raise KafkaFailure(f"Kafka has not answered for {seconds:g} s. Check the brokers.")
+            return outcome.result()
+
+        return limited
+
+    return decorate
 
 
 class Message(NamedTuple):

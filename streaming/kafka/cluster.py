@@ -6,19 +6,16 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import wraps
-from typing import NamedTuple, ParamSpec, TypeVar
+from typing import NamedTuple
 
 from kafka import KafkaAdminClient, TopicPartition
 from kafka.admin import ConfigResource, OffsetSpec
 from kafka.errors import KafkaError, RetriableError, TopicAlreadyExistsError, UnknownTopicOrPartitionError, for_code
 
 from gaspath.models.errors import InputError
-from gaspath.streaming.kafka.client import KafkaFailure
+from gaspath.streaming.kafka.client import PATIENCE, KafkaFailure, P, T, within
 from gaspath.streaming.kafka.kafka_python import connection, translated
 from gaspath.streaming.kafka.settings import KafkaSettings
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 
 class Topic(NamedTuple):
@@ -29,6 +26,7 @@ class Topic(NamedTuple):
 def _patient(question: Callable[P, T]) -> Callable[P, T]:
     """Ask again while coordinators load and leaders move, as they do on a new cluster. The client would not."""
 
+    @within(PATIENCE)
     @wraps(question)
     @translated()
     def ask(*arguments: P.args, **options: P.kwargs) -> T:

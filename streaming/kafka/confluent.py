@@ -19,6 +19,7 @@ from gaspath.streaming.kafka.client import (
     KafkaFailure,
     Message,
     forbidden,
+    within,
 )
 from gaspath.streaming.kafka.settings import KafkaSettings
 
@@ -52,6 +53,8 @@ def _connection(settings: KafkaSettings) -> dict[str, Any]:
         "logger": logging.getLogger("kafka.confluent"),
         "reconnect.backoff.max.ms": 1000,
         "enable.metrics.push": False,
+        # After bootstrapping again, librdkafka 2.16 sends offsets to a broker handle that it has already given up.
+        "metadata.recovery.strategy": "none",
         **settings.security(SECURITY),
     }
 
@@ -110,6 +113,7 @@ class Reader:
     def ends(self) -> dict[int, int]:
         return {p.partition: max(self._consumer.get_watermark_offsets(p, cached=True)[1], -1) for p in self._partitions}
 
+    @within(5)
     @_translated()
     def close(self) -> None:
         self._consumer.close()
@@ -145,6 +149,7 @@ class Member:
         if (event := self._consumer.poll(timeout)) is not None:
             raise KafkaException(event.error())
 
+    @within(PATIENCE)
     @_translated()
     def committed(self, partitions: Sequence[int]) -> dict[int, tuple[int, str]]:
         offsets = self._consumer.committed([TopicPartition(self._topic, p) for p in partitions], PATIENCE)
@@ -153,6 +158,7 @@ class Member:
                 raise KafkaException(offset.error)
         return {p.partition: (p.offset, p.metadata or "") for p in offsets if p.offset >= 0}
 
+    @within(5)
     @_translated()
     def close(self) -> None:
         self._consumer.close()
@@ -193,6 +199,7 @@ class Writer:
             with _translated():  # Entered only on failure, since this is called for every message.
                 raise
 
+    @within(PATIENCE)
     @_translated()
     def flush(self) -> None:
         self._producer.flush()
@@ -203,15 +210,18 @@ class Writer:
     def begin(self) -> None:
         self._producer.begin_transaction()
 
+    @within(PATIENCE)
     @_translated()
     def send_offsets(self, offsets: Mapping[int, int], note: str, generation: object) -> None:
         positions = [TopicPartition(self._records, partition, offset, note) for partition, offset in offsets.items()]
         self._producer.send_offsets_to_transaction(positions, generation, PATIENCE)
 
+    @within(PATIENCE)
     @_translated()
     def commit(self) -> None:
         self._producer.commit_transaction(PATIENCE)
 
+    @within(5)
     @_translated()
     def close(self) -> None:
         self._producer.purge()

@@ -19,6 +19,7 @@ from gaspath.streaming.kafka.client import (
     KafkaFailure,
     Message,
     forbidden,
+    within,
 )
 from gaspath.streaming.kafka.settings import KafkaSettings
 
@@ -101,6 +102,7 @@ class Reader:
         ends = {p.partition: self._consumer.highwater(p) for p in self._partitions}
         return {partition: -1 if end is None else end for partition, end in ends.items()}
 
+    @within(5)
     @translated()
     def close(self) -> None:
         self._consumer.close(timeout_ms=1000)
@@ -135,6 +137,7 @@ class Member(ConsumerRebalanceListener):
     def poll(self, timeout: float) -> None:
         self._consumer.poll(timeout * 1000)
 
+    @within(PATIENCE)
     @translated()
     def committed(self, partitions: Sequence[int]) -> dict[int, tuple[int, str]]:
         offsets = {
@@ -142,6 +145,7 @@ class Member(ConsumerRebalanceListener):
         }
         return {partition: (o.offset, o.metadata or "") for partition, o in offsets.items() if o is not None}
 
+    @within(5)
     @translated()
     def close(self) -> None:
         self._consumer.close(timeout_ms=2000)
@@ -186,9 +190,10 @@ class Writer:
         if self._bytes > self.BUFFER:
             self.flush()
 
+    @within(PATIENCE)
     @translated()
     def flush(self) -> None:
-        self._producer.flush(2 * PATIENCE)
+        self._producer.flush(PATIENCE)
         sent, self._sent, self._bytes = self._sent, [], 0
         for future in sent:
             if not future.succeeded():
@@ -198,16 +203,19 @@ class Writer:
     def begin(self) -> None:
         self._producer.begin_transaction()
 
+    @within(PATIENCE)
     @translated()
     def send_offsets(self, offsets: Mapping[int, int], note: str, generation: object) -> None:
         positions = {TopicPartition(self._records, p): OffsetAndMetadata(o, note) for p, o in offsets.items()}
         self._producer.send_offsets_to_transaction(positions, generation)
 
+    @within(PATIENCE)
+    @translated()
     def commit(self) -> None:
         self.flush()
-        with translated():
-            self._producer.commit_transaction()
+        self._producer.commit_transaction()
 
+    @within(5)
     @translated()
     def close(self) -> None:
         self._producer.close(timeout=0)

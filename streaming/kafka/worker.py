@@ -5,6 +5,9 @@ import time
 import uuid
 from contextlib import closing
 
+import numpy as np
+
+from gaspath.models.records import Records
 from gaspath.streaming.kafka.client import KafkaFailure, client_name
 from gaspath.streaming.kafka.cluster import Cluster
 from gaspath.streaming.kafka.decoding import Decoder
@@ -38,6 +41,7 @@ class Worker:
         """Until `stop`. Once it has reached the cluster, it waits out Kafka's failures; any other error ends it."""
         settings, metrics = self.settings, self.metrics
         log.info("Worker %s reads %s with %s.", self.name, settings.records, client_name(settings))
+        _warm_up(metrics.pipeline)
         shard = Shard(metrics)
         connected = False
         while not self._stopping:
@@ -56,3 +60,10 @@ class Worker:
             finally:
                 metrics.ready = False
                 shard.keep([])
+
+
+def _warm_up(pipeline: Pipeline) -> None:
+    """Compile or load the kernels now, rather than while partitions and scrapes wait for this worker."""
+    spare = Pipeline(pipeline.monitor, pipeline.profile)
+    spare.process(Records.of(np.ones((1, len(pipeline.profile.channels)))))
+    spare.standings()
