@@ -8,12 +8,9 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp
-from sklearn.base import BaseEstimator, DensityMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gaspath.models.compiled import kernel
-from gaspath.models.model_file import Stored
+from gaspath.models.estimator import Estimator
 
 FIRST_OUTLIER_WEIGHT = 0.01
 
@@ -64,7 +61,7 @@ def _mixture(weights: np.ndarray, means: np.ndarray, covariances: np.ndarray) ->
     return Mixture(peaks, np.ascontiguousarray(means), whiteners)
 
 
-class GMMOC(DensityMixin, BaseEstimator, Stored):
+class GMMOC(Estimator):
     """Fitted by expectation-maximisation.
 
     `reg_covar` times each column's squared spread is added to the variances, so that constant columns do no harm.
@@ -89,7 +86,10 @@ class GMMOC(DensityMixin, BaseEstimator, Stored):
         self.random_state = random_state
 
     def fit(self, X: np.ndarray, y: None = None) -> "GMMOC":
-        X = validate_data(self, X, dtype=np.float64, order="C", ensure_min_samples=max(2, self.n_components))
+        X = np.ascontiguousarray(X, np.float64)
+        if X.ndim != 2 or len(X) < max(2, self.n_components) or not np.isfinite(X).all():
+            raise ValueError(f"X has shape {X.shape}. Give two or more finite rows, and at least one per component.")
+        self.n_features_in_ = X.shape[1]
         # Quantiles, because one wild row would set a standard deviation.
         low, centre, high = np.quantile(X[:: len(X) // 20_000 + 1], [0.16, 0.5, 0.84], axis=0)
         extent = np.ptp(X, axis=0)
@@ -102,7 +102,7 @@ class GMMOC(DensityMixin, BaseEstimator, Stored):
         for self.n_iter_ in range(1, self.max_iter + 1):  # noqa: B020
             self._maximise(X, shares, floor)
             joint = self._log_joint(X)
-            evidence = logsumexp(joint, axis=0)
+            evidence = np.logaddexp.reduce(joint, axis=0)
             shares = np.exp(joint - evidence)
             self.converged_ = bool(abs(evidence.mean() - previous) < self.tol)
             if self.converged_:
@@ -127,7 +127,7 @@ class GMMOC(DensityMixin, BaseEstimator, Stored):
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
         """(n, components + 1): each component's share in each row. The last is the outlier component's."""
         joint = self._log_joint(self._checked(X))
-        return np.exp(joint - logsumexp(joint, axis=0)).T
+        return np.exp(joint - np.logaddexp.reduce(joint, axis=0)).T
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         """Each row's component, or -1 for an outlier."""
@@ -135,10 +135,10 @@ class GMMOC(DensityMixin, BaseEstimator, Stored):
         return np.where(best == self.n_components, -1, best)
 
     def _checked(self, X: np.ndarray) -> np.ndarray:
-        check_is_fitted(self)
-        return validate_data(
-            self, X, dtype=np.float64, order="C", reset=False, ensure_all_finite=False, ensure_min_samples=0
-        )
+        X = np.ascontiguousarray(X, np.float64)
+        if X.shape[1:] != self.means_.shape[1:]:
+            raise ValueError(f"X has shape {X.shape}, and the mixture was fitted to {self.means_.shape[1]} columns.")
+        return X
 
     def _first_shares(self, standard: np.ndarray) -> np.ndarray:
         """(k + 1, n). Far rows start as outliers: EM cannot shed one that has already stretched a Gaussian over it."""

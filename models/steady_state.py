@@ -11,8 +11,8 @@ import numpy as np
 
 from gaspath.models.compiled import kernel
 from gaspath.models.errors import InputError
+from gaspath.models.estimator import Estimator
 from gaspath.models.gaps import gap_before, usual_step
-from gaspath.models.model_file import Stored
 from gaspath.models.records import ABSENT
 from gaspath.models.stages import Status
 from gaspath.models.state import Field, State, new_state
@@ -29,7 +29,7 @@ MIXTURE_ROWS = 4000
 _NORMAL, _TRANSIENT, _OFF = int(Status.NORMAL), int(Status.TRANSIENT), int(Status.OFF)
 
 
-class SteadyState(Stored):
+class SteadyState(Estimator):
     def __init__(self, window: int | None = None) -> None:
         self.window = window
 

@@ -6,13 +6,12 @@ import numpy as np
 
 from gaspath.models.covariance import robust_sd
 from gaspath.models.errors import InputError
+from gaspath.models.estimator import Estimator
 from gaspath.models.fingerprint import lanes, level, stream
-from gaspath.models.fingerprint.envelope import FOLDS, fit_fingerprint, looks, warning_distance
 from gaspath.models.fingerprint.features import Leverage, Scaling, fit_leverage, sensor_whitener
 from gaspath.models.fingerprint.signatures import Signatures
 from gaspath.models.gaps import usual_step
 from gaspath.models.gmmoc import Mixture
-from gaspath.models.model_file import Stored
 from gaspath.models.stages import LANES, History, Readings, Suspects, Verdicts
 from gaspath.models.state import Field, State, new_state
 
@@ -38,7 +37,7 @@ def is_continuous(history: History) -> bool:
     return len(far) > 100 and bool((np.abs(far).mean(axis=0) > 1.25 * np.abs(near).mean(axis=0)).mean() >= 0.25)
 
 
-class FingerprintDetector(Stored):
+class FingerprintDetector(Estimator):
     def __init__(self, false_alarm_rate: float, window: int | None = None, seed: int = 0) -> None:
         self.false_alarm_rate = false_alarm_rate
         self.window = window
@@ -58,6 +57,9 @@ class FingerprintDetector(Stored):
         return np.array([1, lanes.CRITICAL_SCORE]) * self.warning_ / 2 - self.gmmoc_.peaks_[0]
 
     def fit(self, history: History) -> "FingerprintDetector":
+        # It needs SciPy, which a replay should not wait for.
+        from gaspath.models.fingerprint.envelope import FOLDS, fit_fingerprint, looks, warning_distance
+
         rows, sensors = _healthy_rows(history), history.sensors
         floor = history.noise_floor[0]
         self._fit_level(history, rows)
@@ -169,7 +171,7 @@ class FingerprintDetector(Stored):
         readings, sensors = history.readings, history.sensors
         corrected, terms = readings.corrected[rows, :sensors], len(self.leverage_[2])
         means = level.block_means(corrected)
-        chance = 3 * terms * robust_sd(means) ** 2 / len(means)
+        chance = terms * robust_sd(means) ** 2 / len(means)
         misfit = (_MISFIT * (readings.values[rows, :sensors] - corrected).std(axis=0)) ** 2
         self.doubt_ = (self._whitened_size(np.sqrt(chance + misfit)) / self.scaling_[1][:sensors]) ** 2
 
@@ -203,7 +205,7 @@ class FingerprintDetector(Stored):
         traces = (np.full((n if trace else 1, width), np.nan) for width in (channels, 2 * sensors, 2 * sensors))
         results = stream.Results(np.full(n, np.nan), np.full(n, -1), *traces)
         # Pages that are never written cost nothing.
-        room = LANES * n + 1
+        room = 1 + (LANES * n if np.isfinite(envelope.warning) else 0)
         entries = stream.Entries(
             np.empty((room, 6), np.int64),
             np.zeros((room, 1, channels)),

@@ -72,12 +72,17 @@ def warning_distance(distances: np.ndarray, rate: float, window: int, features: 
         return margin * threshold(distances, rate)
     gaussian = margin * float(np.median(distances) * chdtri(features, rate) / chdtri(features, 0.5))
     usual = np.ones(len(distances), bool)
-    for _ in range(min(REAL_EVENTS, int(windows / 50))):
+    events = min(REAL_EVENTS, int(windows / 50))
+    for _ in range(events):
         peak = np.where(usual, distances, 0).argmax()
         calm = np.r_[-1, np.flatnonzero(distances <= np.quantile(distances, 0.9)), len(distances)]
         after = np.searchsorted(calm, peak)
         usual[calm[after - 1] + 1 : calm[after]] = False
-    return max(_chi_square_tail(distances[usual], rate), threshold(distances[usual], rate), gaussian)
+    observed = threshold(distances[usual], rate)
+    if events == REAL_EVENTS:
+        # A tail fitted to a few long excursions says little past the largest of them.
+        observed = min(observed, float(distances[usual].max()))
+    return max(_chi_square_tail(distances[usual], rate), observed, gaussian)
 
 
 def _chi_square_tail(distances: np.ndarray, rate: float) -> float:

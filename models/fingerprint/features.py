@@ -54,7 +54,7 @@ def fit_leverage(conditions: np.ndarray, floor: np.ndarray) -> Leverage:
     terms = polynomial_terms(z[(np.abs(z) < 10).all(axis=1)])
     root = whitener(terms.T @ terms / len(terms) + 1e-6 * np.eye(terms.shape[1]))
     root /= np.sqrt(np.quantile(((terms @ root.T) ** 2).sum(axis=1), 0.995))
-    return Leverage(centre, scale, root, np.maximum(6 * usual_change, scale / 2))
+    return Leverage(centre, scale, root, np.maximum(15 * usual_change, scale / 2))
 
 
 @kernel

@@ -87,20 +87,24 @@ def answers_for(lanes: Lanes, s: int, lane: int, top: int, sensor: int) -> bool:
 @kernel
 def advance(
     envelope: Envelope, lanes: Lanes, s: int, stamp: np.ndarray, features: np.ndarray, score: float, work: np.ndarray
-) -> None:
-    """Take one judged row into machine s's episodes."""
-    sensors, top = lanes.owner.shape[1], newest(lanes, s)
-    if top >= 0:
-        for k in range(LANES):
-            if lanes.severity[s, k] == CLEAR:
-                continue
-            whole = True
-            for f in range(2 * sensors):
-                own = answers_for(lanes, s, k, top, f % sensors)
-                work[f] = features[f] - lanes.base[s, k, f] if own else 0.0
-                whole &= own
-            _debounce(envelope, lanes, s, k, score if whole else min(score, score_of(envelope, work)))
-        top = newest(lanes, s)
+) -> int:
+    """Take one judged row into machine s's episodes, and return the lane of the strongest, or -1."""
+    sensors, top, strongest, most = lanes.owner.shape[1], newest(lanes, s), -1, -1.0
+    for k in range(LANES):
+        if lanes.severity[s, k] == CLEAR:
+            continue
+        whole = True
+        for f in range(2 * sensors):
+            own = answers_for(lanes, s, k, top, f % sensors)
+            work[f] = features[f] - lanes.base[s, k, f] if own else 0.0
+            whole &= own
+        share = score if whole else score_of(envelope, work)
+        _debounce(envelope, lanes, s, k, min(score, share))
+        if lanes.severity[s, k] == CLEAR:
+            # The lane must be seen to clear before it opens again.
+            return newest(lanes, s)
+        if share > most:
+            strongest, most = k, share
 
     news = score if top < 0 else _departure(envelope, lanes, s, features, work)
     if news <= envelope.ordinary or (lanes.rising[s, 0] == ABSENT and lanes.rising[s, 1] == ABSENT):
@@ -108,6 +112,7 @@ def advance(
             lanes.rising[s, k] = stamp[k] if news > envelope.ordinary else ABSENT
     if score > 1 and (top < 0 or (news > 1 and lanes.away[s] < 0)):
         _open(lanes, s, top, features)
+    return strongest if top >= 0 else newest(lanes, s)
 
 
 @kernel
@@ -133,7 +138,7 @@ def _debounce(envelope: Envelope, lanes: Lanes, s: int, k: int, score: float) ->
     if severity < CRITICAL:
         beyond = score > (1.0 if severity == SUSPECT else CRITICAL_SCORE)
         lanes.flagged[s, k] = lanes.flagged[s, k] + 1 if beyond else max(lanes.flagged[s, k] - 1, 0)
-        if lanes.flagged[s, k] >= max(envelope.window // 2, 3):
+        if lanes.flagged[s, k] >= max(envelope.window // 3, 3):
             lanes.severity[s, k], lanes.flagged[s, k] = severity + 1, 0
     quiet = lanes.quiet[s, k] + (1 if score <= envelope.ordinary else -3)
     lanes.quiet[s, k] = max(quiet, 0) if score <= 1 else 0
@@ -170,7 +175,7 @@ def _departure(envelope: Envelope, lanes: Lanes, s: int, features: np.ndarray, w
         new += work[f] ** 2
     # A second alert on one machine must be worth having, even where the false-alarm rate is lax.
     score = score_of(envelope, work) / max(1.0, 2.5 * envelope.ordinary)
-    if score > 1 and lanes.settled[s] >= 2 * envelope.window and 0 <= lanes.away[s] < envelope.window:
+    if score > 1 and lanes.settled[s] >= 3 * envelope.window and 0 <= lanes.away[s] < envelope.window:
         lanes.away[s] = -1 if new > old else lanes.away[s] + 1
         return score
     lanes.away[s] = 0

@@ -161,9 +161,9 @@ def run(
             results.expected[traced, j] = levels.level[s, 0, j]
         score = results.score[i] = score_of(rule.envelope, features)
         memory.unflagged[s] = 0 if score > 1 else memory.unflagged[s] + 1
-        advance(rule.envelope, lanes, s, rows.stamp[i], features, score, work)
+        strongest = advance(rule.envelope, lanes, s, rows.stamp[i], features, score, work)
         if score > 1:
-            results.lane[i] = newest(lanes, s)
+            results.lane[i] = strongest
         for k in range(LANES):
             if lanes.severity[s, k] != CLEAR:
                 _describe(rule, levels, lanes, memory, s, k, i, score > 1, deviation, features, entries, z, work)
@@ -201,7 +201,8 @@ def _describe(
     """Name lane k's episode, and make an entry if there is news or one is due."""
     sensors, window, top, age = len(z), rule.following.window, newest(lanes, s), lanes.age[s, k]
     m, tally = entries.count[0], memory.tally[s, k]
-    if len(rule.classes.axes) and (flagged or tally[-1, 1] == 0):
+    # An episode keeps its name while a newer one lies on top of it.
+    if len(rule.classes.axes) and ((flagged and k == top) or tally[-1, 1] == 0):
         for j in range(sensors):
             work[j] = deviation[j] if answers_for(lanes, s, k, top, j) else 0.0
         whiten(rule.whitener, work, z)
