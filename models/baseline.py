@@ -3,11 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.base import BaseEstimator
 
 from gaspath.models.compiled import kernel
 from gaspath.models.covariance import robust_sd
-from gaspath.models.model_file import Stored
+from gaspath.models.estimator import Estimator
 
 _ROWS_PER_TERM = 8
 _MOST_ROWS = 40_000
@@ -28,7 +27,7 @@ class Surface(NamedTuple):
     """(regimes, channels): the reference of the regime's block."""
 
 
-class Baseline(Stored, BaseEstimator):
+class Baseline(Estimator):
     """`predict` gives the healthy readings; `transform` corrects readings to their block's reference conditions.
 
     A corrected reading is `reference + deviation`. The deviation is relative, (Y - Y0) / Y0 of the reference, for

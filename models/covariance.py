@@ -21,7 +21,7 @@ def robust_covariance(residuals: np.ndarray, floor: np.ndarray) -> np.ndarray:
         return np.diag(floor**2)
     rows = np.where(np.abs(rows) > 8 * (robust_sd(rows) + floor), np.nan, rows)
     complete = ~np.isnan(rows).any(axis=1)
-    rows = rows[complete] if complete.sum() >= 20 * d else np.nan_to_num(rows)
+    rows = rows[complete] if complete.sum() >= min(20 * d, len(rows) / 2) else np.nan_to_num(rows)
     kept = rows
     for _ in range(3):
         covariance = kept.T @ kept / len(kept)

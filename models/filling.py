@@ -13,11 +13,12 @@ class Scratch(NamedTuple):
     slopes: np.ndarray
     system: np.ndarray
     unknown: np.ndarray
+    suspects: np.ndarray
 
     @classmethod
     def of(cls, channels: int) -> "Scratch":
-        square = (channels, channels + 1)
-        return cls(np.empty(channels), np.empty((channels, channels)), np.empty(square), np.empty(channels, np.int64))
+        floats = np.empty(channels), np.empty((channels, channels)), np.empty((channels, channels + 1))
+        return cls(*floats, np.empty(channels, np.int64), np.empty(channels, np.bool_))
 
 
 @kernel

@@ -4,28 +4,23 @@ from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from gaspath.models.baseline import Baseline, Surface
 from gaspath.models.compiled import kernel
 from gaspath.models.covariance import ordinary_distance, robust_covariance, whitener
 from gaspath.models.filling import Scratch, fill
+from gaspath.models.jumps import JUMP, NONE, SEVERAL, Row, culprit, is_backed, least_jump
 from gaspath.models.model_file import Stored
 from gaspath.models.records import Event
 from gaspath.models.stages import Readings, Status
 from gaspath.models.state import Field, Meaning, State
 
-JUMP = 5.5
-"""Standard deviations. A jump this large in one channel counts only if the record before leant the same way.
-
-Where a flight has several records, the bar rises to what one of them alone would need to flag the flight.
-"""
 FOREIGN = 25.0
 """Fleet standard deviations from the baseline at which a new engine is taken to be of another type."""
 SETTLING = 20
 """Records over which a new sensor is trimmed to agree with the others."""
-_RATE, _CATCH_UP = 0.1, 0.6
-_FIRST_TRIES = 3
+_RATE, _CATCH_UP = 0.2, 0.6
+_FIRST_TRIES, _PASSING = 7, 2
 
 
 class Flaw(IntEnum):
@@ -54,7 +49,7 @@ class _Bounds(NamedTuple):
 
 class _Memory(NamedTuple):
     recent: np.ndarray
-    started: np.ndarray
+    count: np.ndarray
     tries: np.ndarray
     previous: np.ndarray
     repeats: np.ndarray
@@ -84,9 +79,9 @@ class Quality(Stored):
             x, raw, owner = corrected[rows], values[rows], slot[rows]
             fleet.append(robust_covariance(x - reference, floor))
             steps = (x[5:] - x[:-5])[owner[5:] == owner[:-5]]
-            engine.append(robust_covariance(steps / 2**0.5, floor) if len(steps) > 20 else fleet[-1])
+            engine.append(robust_covariance(steps / 2**0.5, floor) if len(steps) > 20 else fleet[-1].copy())
             # Conditions can move far without any sensor's deviation following, so they must not fill one in.
-            engine[-1] = block_diag(engine[-1][:sensors, :sensors], engine[-1][sensors:, sensors:])
+            engine[-1][:sensors, sensors:] = engine[-1][sensors:, :sensors] = 0
             repeated.append((raw[1:] == raw[:-1])[owner[1:] == owner[:-1]])
             absent.append(np.isnan(raw[1:])[owner[1:] == owner[:-1]])
         self.whiteners_ = np.array([[whitener(c) for c in kind] for kind in (fleet, engine)])
@@ -110,7 +105,7 @@ class Quality(Stored):
         shape = self.band_.shape[1:]
         return {
             "quality.recent": Field(np.float32, shape, 0, Meaning.READING),
-            "quality.started": Field(np.bool_, shape[:1]),
+            "quality.count": Field(np.int8, shape[:1]),
             "quality.tries": Field(np.int8, shape[:1]),
             "quality.previous": Field(np.float32, shape, np.nan),
             "quality.repeats": Field(np.uint16, shape),
@@ -140,7 +135,7 @@ class Quality(Stored):
         flaws = np.zeros(readings.values.shape, np.int8)
         channels = flaws.shape[1]
         foreign = np.inf if self.continuous else FOREIGN**2 + channels
-        jump = max(JUMP, 4.7 * len(self.patience_) ** 0.5)
+        jump = least_jump(len(self.patience_))
         fitted = self.whiteners_, self.jumps_, self.band_, self.stuck_run_, self.patience_, self.telling_
         bounds = _Bounds(*fitted, self.continuous, foreign, ordinary_distance(channels), jump)
         memory = _Memory(*(state[f"quality.{name}"] for name in _Memory._fields))
@@ -192,7 +187,7 @@ def _check(
         if status[i] != Status.NORMAL:
             continue
         values, corrected, masked, flaw = readings.values[i], readings.corrected[i], readings.masked[i], flaws[i]
-        started = int(memory.started[s, b])
+        started = int(memory.count[s, b] > 0)
         whitener = bounds.whiteners[started, b]
         for c in range(channels):
             raw[c] = values[c]
@@ -207,20 +202,21 @@ def _check(
 
         length = fill(surface, r, whitener, centre, masked, values, corrected, residual, scratch)
         if not trusted[i]:
-            channel, jump = _lone_jump(bounds.jumps[started, b], residual, length, masked, bounds.jump)
+            channel = NONE
             for c in range(channels):
                 before[c] = residual[c]
-            restless = _is_restless(memory.unrest[s], channel, jump)
-            if channel >= 0 and not restless and not _is_backed(bounds, memory, s, channel, jump):
-                masked[channel] = True
-                rest = fill(surface, r, whitener, centre, masked, values, corrected, residual, scratch)
-                if rest < max(bounds.ordinary, 0.2 * length):
-                    flaw[channel], readings.doubted[i], length = Flaw.WILD, True, rest  # type: ignore[index]
-                else:
-                    masked[channel], values[channel] = False, raw[channel] - memory.trim[s, b, channel]
-                    length = fill(surface, r, whitener, centre, masked, values, corrected, residual, scratch)
+            # The mean of few records is itself uncertain.
+            least = bounds.jump * (2 if memory.count[s, b] == 1 else 1.4 if memory.count[s, b] == 2 else 1) ** 0.5
+            if length > least**2 + channels / 2 and not is_backed(memory.residual[s], residual, length):
+                row, errors = Row(centre, masked, values, corrected, residual), bounds.jumps[started, b]
+                channel = culprit(surface, r, whitener, errors, row, length, least, bounds.ordinary, scratch)
+                if channel >= 0 and not _is_restless(memory.unrest[s], channel, length):
+                    masked[channel], flaw[channel], readings.doubted[i] = True, Flaw.WILD, True  # type: ignore[index]
+                length = fill(surface, r, whitener, centre, masked, values, corrected, residual, scratch)
             for c in range(channels):
                 memory.residual[s, b, c] = before[c]
+            for c in range(memory.unrest.shape[1]):
+                memory.unrest[s, c] *= 0.99
 
             implausible = 0
             for c in range(channels):
@@ -233,31 +229,33 @@ def _check(
             if 2 * implausible >= sensors or not length < (np.inf if started else bounds.foreign):
                 status[i] = Status.INVALID
                 continue
+            if channel == SEVERAL and started and not bounds.continuous and length > least**2 + channels:
+                status[i] = Status.TRANSIENT
+                continue
 
-        told, flawed = False, False
+        told, passing = False, False
         for c in range(channels):
             told |= c < sensors and bounds.telling[c] and flaw[c] == Flaw.NONE
-            flawed |= masked[c]
+            outage = min(memory.outage[s, b, c] + 1, bounds.patience[b, c]) if flaw[c] != Flaw.NONE else 0
+            memory.outage[s, b, c] = outage
+            passing |= 0 < outage <= _PASSING
         if not told:
             status[i] = Status.INVALID
-        elif flawed and not started and not trusted[i] and memory.tries[s, b] < _FIRST_TRIES:
+        elif passing and not started and not trusted[i] and memory.tries[s, b] < _FIRST_TRIES:
             # A filled cell would start this engine off at the fleet's level instead of its own.
             memory.tries[s, b] += 1
             status[i] = Status.WARMING
         else:
             readings.usable[i] = True
-            rate = 1.0 if not started else _CATCH_UP if length > bounds.ordinary else _RATE
+            rate = max(1 / (memory.count[s, b] + 1), _CATCH_UP if length > bounds.ordinary else _RATE)
             for c in range(channels):
                 memory.recent[s, b, c] = centre[c] + rate * (corrected[c] - centre[c])
-                outage = min(memory.outage[s, b, c] + 1, bounds.patience[b, c]) if flaw[c] != Flaw.NONE else 0
-                memory.outage[s, b, c] = outage
                 if masked[c]:
-                    _settle(
-                        memory, s, b, c, flaw[c], raw[c] - values[c], not started or outage == bounds.patience[b, c]
-                    )
+                    lost = not started or memory.outage[s, b, c] == bounds.patience[b, c]
+                    _settle(memory, s, b, c, flaw[c], raw[c] - values[c], lost)
                 else:
                     memory.proven[s, b, c] = True
-            memory.started[s, b] = True
+            memory.count[s, b] = min(memory.count[s, b] + 1, 100)
 
 
 @kernel
@@ -271,42 +269,12 @@ def _reading_flaw(memory: _Memory, s: int, b: int, c: int, value: float, stuck_r
 
 
 @kernel
-def _lone_jump(
-    jumps: np.ndarray, residual: np.ndarray, length: float, masked: np.ndarray, least: float
-) -> tuple[int, float]:
-    """The channel whose error best explains the residual, and its size; -1 if none is past `least`."""
-    channel, largest = -1, least
-    if length > least**2:
-        for c in range(len(residual)):
-            size = 0.0
-            for w in range(len(residual)):
-                size += jumps[c, w] * residual[w]
-            if abs(size) > abs(largest) and not masked[c]:
-                channel, largest = c, size
-    return channel, largest
-
-
-@kernel
-def _is_restless(unrest: np.ndarray, channel: int, jump: float) -> bool:
+def _is_restless(unrest: np.ndarray, channel: int, length: float) -> bool:
     """On continuous data, jumps that keep coming are a growing scatter, which is itself a symptom."""
-    for c in range(len(unrest)):
-        unrest[c] = unrest[c] * 0.99 + (c == channel)
-    return 0 <= channel < len(unrest) and unrest[channel] > 3 and abs(jump) < 10 * JUMP
-
-
-@kernel
-def _is_backed(bounds: _Bounds, memory: _Memory, s: int, channel: int, jump: float) -> bool:
-    """Whether the engine's latest record in some block leant the same way.
-
-    Where a flight has several records, the bar rises to what one of them alone would need to flag the flight.
-    """
-    for b in range(memory.started.shape[1]):
-        size = 0.0
-        for w in range(memory.residual.shape[2]):
-            size += bounds.jumps[1, b, channel, w] * memory.residual[s, b, w]
-        if size * np.sign(jump) > max(2.5, abs(jump) / 4):
-            return True
-    return False
+    if not len(unrest):
+        return False
+    unrest[channel] += 1
+    return unrest[channel] > 3 and length < (10 * JUMP) ** 2
 
 
 @kernel
@@ -323,10 +291,10 @@ def _settle(memory: _Memory, s: int, b: int, c: int, flaw: int, surplus: float, 
 def _apply_event(memory: _Memory, s: int, event: int, channel: int) -> None:
     if event == Event.ACKNOWLEDGE:
         return
-    for b in range(memory.started.shape[1]):
+    for b in range(memory.count.shape[1]):
         if event == Event.SENSOR_CHANGE and channel >= 0:
             memory.settling[s, b, channel] = SETTLING
             continue
-        memory.started[s, b], memory.tries[s, b] = False, 0
+        memory.count[s, b], memory.tries[s, b] = 0, 0
         for c in range(memory.trim.shape[2]):
             memory.trim[s, b, c], memory.settling[s, b, c], memory.residual[s, b, c] = 0, 0, 0

@@ -3,16 +3,15 @@
 import warnings
 
 import numpy as np
-from sklearn.base import BaseEstimator
 
 from gaspath.models.compiled import kernel
-from gaspath.models.model_file import Stored
+from gaspath.models.estimator import Estimator
 
 MAX_REGIMES = 32
 _LEAST_ROWS = 20
 
 
-class RegimeFilter(Stored, BaseEstimator):
+class RegimeFilter(Estimator):
     """Regimes are those that the data names, or else the separate clusters that a variational Bayesian mixture finds.
 
     Each is then a box around its training conditions, twice their width, so that a biased condition sensor stays

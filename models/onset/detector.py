@@ -22,8 +22,10 @@ from gaspath.models.thresholds import threshold
 _FOLDS = 4
 _SHARES = np.array([0.88, 0.1])
 """Of the false-alarm rate, for the search and for GMMOC."""
-_FAULT_EVIDENCE, _FAULT_FLIGHTS = 12.0, 5
-"""A "healthy" engine whose log-likelihood ratio passes this on so many flights has a fault that nobody labelled."""
+_LEAST_SCALE = 1.25
+"""A log-likelihood ratio's tail has scale 1. The rest pays for false alarms that outlast the window."""
+_FAULT_EVIDENCE, _FAULT_FLIGHTS = (12.0, 6.0), 4
+"""A "healthy" engine whose log-likelihood ratio passes these on so many flights has an unlabelled fault, plain or faint."""
 
 
 class OnsetDetector(Stored):
@@ -76,12 +78,15 @@ class OnsetDetector(Stored):
         return self
 
     def teach(self, history: History) -> None:
-        """Add the history's labelled cases. The search's threshold moves as it does on simulated healthy noise."""
+        """Add the history's labelled cases. The search's threshold rises as it does on simulated healthy noise."""
         noise = self._noise()
-        before = self._thresholds(self._statistics(noise))
+        before = self._statistics(noise)[:, 0]
         self.faults_.learn(find_cases(history, self.healthy_), history.classes, self.healthy_, self.sensors_)
         self._rules = None
-        self.thresholds_ = self.thresholds_ + self._thresholds(self._statistics(noise)) - before
+        # The far tail of a simulation is too noisy to lower a threshold by.
+        level = 1 - max(self.false_alarm_rate, 0.005)
+        rise = np.quantile(self._statistics(noise)[:, 0], level) - np.quantile(before, level)
+        self.thresholds_ = self.thresholds_ + np.array([max(rise, 0), 0])
 
     def symptoms(self, history: History) -> np.ndarray:
         """(n, features): on each labelled row, the whitened shift of its case. NaN on the others."""
@@ -133,16 +138,17 @@ class OnsetDetector(Stored):
         statistics = self._afresh(healthy, np.full(2, np.inf))[0].statistics
         last = _last_of_flights(healthy, np.isfinite(statistics[:, 0]))
         engine, statistics = healthy.slot[last], statistics[last]
-        strikes = np.bincount(engine, statistics[:, 0] > _FAULT_EVIDENCE, 1)
-        faulty = strikes[engine] >= _FAULT_FLIGHTS
-        return statistics if faulty.sum() > len(faulty) / 3 else statistics[~faulty]
+        plain, faint = (np.bincount(engine, statistics[:, 0] > level, 1) >= _FAULT_FLIGHTS for level in _FAULT_EVIDENCE)
+        if plain.sum() > len(np.unique(engine)) / 4:
+            return statistics
+        # Faults come in all sizes, so where several are plain, the faint ones are faults too.
+        return statistics[~(faint if plain.sum() >= 5 else plain)[engine]]
 
     def _thresholds(self, statistics: np.ndarray) -> np.ndarray:
         if len(statistics) < 200:
             statistics = np.r_[statistics, self._statistics(self._noise())]
-        return np.array(
-            [threshold(s, rate) for s, rate in zip(statistics.T, _SHARES * self.false_alarm_rate, strict=True)]
-        )
+        rates = _SHARES * self.false_alarm_rate
+        return np.array([threshold(s, rate, _LEAST_SCALE) for s, rate in zip(statistics.T, rates, strict=True)])
 
     def _fit_namer(self, history: History, parts: list["OnsetDetector"], held_out: list[np.ndarray]) -> None:
         index = np.array(

@@ -22,8 +22,8 @@ class Healthy(Stored):
         blocks = []
         for b, floor in enumerate(history.noise_floor):
             own = rows[readings.block[rows] == b]
-            x = np.where(readings.masked[own], np.nan, readings.corrected[own])
-            blocks.append(_fit_block(x, spell[own], readings.flight[own], spell.max() + 1, floor))
+            x, masked = readings.corrected[own], readings.masked[own]
+            blocks.append(_fit_block(x, masked, spell[own], readings.flight[own], spell.max() + 1, floor))
         covariance, self.centre_, offsets, drift, drift_length = map(np.array, zip(*blocks, strict=True))
         self.noise_ = np.sqrt(np.diagonal(covariance, axis1=1, axis2=2))
         self.whitener_ = np.array([whitener(c) for c in covariance])
@@ -45,20 +45,20 @@ class Healthy(Stored):
         return np.ascontiguousarray(np.einsum("bcw,...bw->...bc", np.linalg.inv(self.whitener_), blocks))
 
 
-def _fit_block(x: np.ndarray, engine: np.ndarray, flight: np.ndarray, engines: int, floor: np.ndarray) -> tuple:
+def _fit_block(
+    x: np.ndarray, masked: np.ndarray, engine: np.ndarray, flight: np.ndarray, engines: int, floor: np.ndarray
+) -> tuple:
     same = engine[1:] == engine[:-1]
     # Differences see neither an engine's level nor its wear, and an unlabelled fault only once.
-    covariance = robust_covariance(np.diff(x, axis=0)[same] / 2**0.5, floor)
-    centre = np.nan_to_num(np.ma.median(np.ma.masked_invalid(x), axis=0).filled(0))
+    covariance = robust_covariance(np.diff(np.where(masked, np.nan, x), axis=0)[same] / 2**0.5, floor)
+    centre = np.median(x, axis=0) if len(x) else np.zeros(len(floor))
+    records = np.bincount(engine, minlength=engines)
 
     def engine_means(values: np.ndarray) -> np.ndarray:
-        known = np.isfinite(values)
-        sums = [np.bincount(engine, column, engines) for column in np.where(known, values, 0).T]
-        counts = np.array([np.bincount(engine, column, engines) for column in known.T])
-        return (sums / np.where(counts > 0, counts, np.nan)).T
+        return ([np.bincount(engine, column, engines) for column in values.T] / np.where(records, records, np.nan)).T
 
     offsets = engine_means(x - centre)
-    residual = np.nan_to_num(x - centre - offsets[engine])
+    residual = x - centre - offsets[engine]
     time = flight - engine_means(flight[:, None].astype(float))[engine, 0]
     spread = np.bincount(engine, time**2, engines)
     flown = spread > 0

@@ -148,7 +148,7 @@ def account(
     if young < 0:
         memory.phase[s, lane], memory.age[s, lane], memory.doubt[s, lane] = Phase.SUSPECT.value, 0, 0.0
     # A shift that may yet prove to be wear undone, or an open fault growing, gets a few flights to show it.
-    wait = _WAIT if max(undone, likeness) > 0.3 * strength else 0 if fit.whole else 1
+    wait = _WAIT if max(undone, likeness) > 0.3 * strength else 0 if fit.whole or strength > _PLAIN / 3 else 1
     if fit.flagged and memory.age[s, lane] >= wait:
         memory.phase[s, lane] = Phase.GROWING.value
     ripe |= memory.age[s, lane] >= WINDOW

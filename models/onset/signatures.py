@@ -30,6 +30,8 @@ def find_cases(history: History, healthy: Healthy) -> list[Case]:
     """One case per run of a label that follows healthy flights, and one per flight where none went before."""
     readings = history.readings
     rows = np.flatnonzero(readings.usable)
+    if not len(rows):
+        return []
     rows = rows[np.argsort(readings.slot[rows], kind="stable")]
     engine, label = readings.slot[rows], history.fault[rows]
     edges = np.flatnonzero(np.r_[True, (engine[1:] != engine[:-1]) | (label[1:] != label[:-1]), True])

@@ -1,0 +1,80 @@
+"""Tells a wild value from the start of a fault: a fault is still there in the next record."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gaspath.models.baseline import Surface
+from gaspath.models.compiled import kernel
+from gaspath.models.filling import Scratch, fill
+
+JUMP = 5.5
+"""Standard deviations. A record this far from the last few counts only if the one before it leant the same way."""
+NONE, SEVERAL = -1, -2
+
+
+class Row(NamedTuple):
+    """One record while it is checked; each is (channels,)."""
+
+    centre: np.ndarray
+    masked: np.ndarray
+    values: np.ndarray
+    corrected: np.ndarray
+    residual: np.ndarray
+
+
+def least_jump(blocks: int) -> float:
+    """Where a flight has several records, the bar rises to what one of them alone would need to flag the flight."""
+    return max(JUMP, 4.7 * blocks**0.5)
+
+
+@kernel
+def is_backed(previous: np.ndarray, residual: np.ndarray, length: float) -> bool:
+    """Whether the engine's latest record in some block, (blocks, channels) whitened, mostly leant the same way."""
+    for b in range(len(previous)):
+        lean, own = 0.0, 0.0
+        for c in range(len(residual)):
+            lean += previous[b, c] * residual[c]
+            own += previous[b, c] ** 2
+        lean /= length**0.5
+        if lean > max(2.5, length**0.5 / 4) and lean**2 > 0.4 * (own - len(residual)):
+            return True
+    return False
+
+
+@kernel
+def culprit(
+    surface: Surface,
+    r: int,
+    whitener: np.ndarray,
+    errors: np.ndarray,
+    row: Row,
+    length: float,
+    least: float,
+    ordinary: float,
+    scratch: Scratch,
+) -> int:
+    """The one channel without which the record is ordinary; or SEVERAL for a far jump that no channel explains.
+
+    `errors` (channels, channels) holds the whitened unit direction in which each channel's error moves a record.
+    The row is left as it was, but for its masked cells.
+    """
+    suspects = scratch.suspects
+    for c in range(len(suspects)):
+        size = 0.0
+        for w in range(len(suspects)):
+            size += errors[c, w] * row.residual[w]
+        # Filled cells hide part of an error, so the test by direction only says which channels are worth trying.
+        suspects[c] = not row.masked[c] and size**2 > max(0.3 * least**2, 0.1 * length)
+    channel, rest = NONE, min(length - least**2, max(ordinary, 0.2 * length))
+    for c in range(len(suspects)):
+        if suspects[c]:
+            value, row.masked[c] = row.values[c], True
+            without = fill(
+                surface, r, whitener, row.centre, row.masked, row.values, row.corrected, row.residual, scratch
+            )
+            row.values[c], row.masked[c] = value, False
+            if without < rest:
+                channel, rest = c, without
+    far = 2.25 * least**2 + len(suspects)
+    return SEVERAL if length > far and (channel == NONE or rest > far) else channel
