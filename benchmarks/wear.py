@@ -159,8 +159,9 @@ def lifetime(data):
             f"{factor} times the wear",
             {"engines": len(set(healthy.engine)), "alerts": len(rows), "median_flight": flight},
         )
-    for flights, scores in margin_forecasts(monitor, healthy, [50, 300, 800, 1300]).items():
-        show(f"margin after {flights} flights", scores)
+    for factor in (1, 3):
+        for flights, scores in margin_forecasts(monitor, hastened(monitor, healthy, factor), [300, 800, 1300]).items():
+            show(f"margin, {factor}x, flight {flights}", scores)
 
 
 def speed(data):

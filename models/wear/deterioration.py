@@ -8,7 +8,6 @@ where it shows soonest; the long one, which has little noise, in every direction
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtri
 
 from gaspath.models.compiled import kernel
 from gaspath.models.model_file import Stored
@@ -17,18 +16,7 @@ from gaspath.models.stages import Finding, Level, Readings
 from gaspath.models.state import Field, State
 from gaspath.models.wear.age import overhauls
 from gaspath.models.wear.fleet import FleetWear
-from gaspath.models.wear.trend import (
-    LONG,
-    MEMORIES,
-    RECENT,
-    Lines,
-    cut,
-    cut_block,
-    extend,
-    slope_weights,
-    trends,
-    worst_miss,
-)
+from gaspath.models.wear.trend import LONG, MEMORIES, RECENT, Lines, cut, cut_block, extend, slope_weights, worst_miss
 
 RATIO = 2.0
 _CHANCE = 1e-4
@@ -80,6 +68,8 @@ class Deterioration(Stored):
     """Keeps every engine's trend, and raises one alert per engine and overhaul. Not `armed`, it raises none."""
 
     def __init__(self, fleet: FleetWear, sensors: list[str], armed: bool) -> None:
+        from scipy.special import chdtri
+
         self.sensors = sensors
         self.fleet = fleet
         self.armed = armed
@@ -122,32 +112,6 @@ class Deterioration(Stored):
         memory = _Memory(*(state[f"wear_{name}"] for name in _Memory._fields))
         _track(Lines.of(state), memory, test, rows, np.empty((2, self.directions_.max())), outcome, slopes, onsets)
         return [self._finding(int(i), outcome[i], slopes[i], onsets[i], age[i]) for i in np.flatnonzero(outcome)]
-
-    def outlook(self, state: State, slots: np.ndarray, reference: np.ndarray) -> dict[str, np.ndarray]:
-        """`wear` and `wear_rate`. Both are NaN if the training fleet showed no wear to compare with."""
-        fleet = self.fleet
-        if not (self.armed and fleet.wears_):
-            return {"wear": np.full(len(slots), np.nan), "wear_rate": np.full(len(slots), np.nan)}
-        k = self.directions_[RECENT]
-        projector, heading = self.projector_[RECENT, :, :k], self.drift_[RECENT, :, :k].sum(axis=0) / fleet.rate_
-        level, slope = np.zeros((len(slots), k)), np.zeros((len(slots), len(MEMORIES), k))
-        variance = np.full((len(slots), len(MEMORIES)), np.nan)
-        for b, axes in enumerate(projector):
-            trend = trends(state, slots, b)
-            level += np.nan_to_num(trend.mean[:, RECENT] - reference[b]) @ axes.T
-            slope += (trend.slope.reshape(-1, axes.shape[1]) @ axes.T).reshape(slope.shape)
-            known = np.where(np.isfinite(trend.slope_variance), trend.slope_variance, np.nan)
-            variance = np.fmax(variance, self.persistence_[b] * known[..., 0])
-        changed = ((slope[:, RECENT] - slope[:, LONG]) ** 2).sum(axis=1) > chdtri(k, 1e-3) * variance[:, RECENT]
-        chosen = np.arange(len(slots)), np.where(changed, RECENT, LONG)
-        slope, variance = slope[chosen], variance[chosen]
-        rate = np.sqrt(np.maximum((slope**2).sum(axis=1) - k * variance, 0))
-        rate[slope @ heading < -rate / 2] *= -1
-        sure = np.sqrt(variance) < np.maximum(fleet.rate_ / 3, np.abs(rate) / 6)
-        return {
-            "wear": np.where(np.isnan(variance), np.nan, level @ heading),
-            "wear_rate": np.where(sure, rate / fleet.rate_, np.nan),
-        }
 
     def _finding(self, row: int, outcome: int, slope: np.ndarray, onset: np.ndarray, age: int) -> Finding:
         finding = Finding(row, "deterioration", "deterioration", Level.CLEAR, (int(onset[0]), int(onset[1])))

@@ -13,8 +13,8 @@ from gaspath.models.records import Event
 from gaspath.models.stages import History, Readings
 from gaspath.models.state import Field, Meaning, State, new_state
 from gaspath.models.wear.age import ages_in, overhauls
-from gaspath.models.wear.estimator import Estimator
 from gaspath.models.wear.fleet import FleetWear
+from gaspath.models.wear.forecast import Forecast
 
 _HORIZON = 125
 """Cycles, for lives of about 200. Wear does not show earlier than that, so longer lives are capped."""
@@ -58,19 +58,19 @@ class RemainingLife(Stored):
         fold = random.permutation(len(engines))[engine] % _FOLDS
         truth = np.minimum(length[engine] - age[rows], self.horizon_)
 
-        def learn(chosen: np.ndarray, slot: np.ndarray) -> Estimator:
+        def learn(chosen: np.ndarray, slot: np.ndarray) -> Forecast:
             at, state = rows[chosen], new_state(self.fields(), slot.max() + 1)
             columns = slot, readings.block[at], readings.usable[at], readings.corrected[at], np.zeros(len(at), np.int8)
             features, _ = self._features(state, columns, age[at])
             kept = random.permutation(len(at))[:_MOST_ROWS]
-            return Estimator(self.horizon_, self.seed).fit(features[kept], truth[chosen[kept]], fold[chosen[kept]])
+            return Forecast(self.horizon_, self.seed).fit(features[kept], truth[chosen[kept]], fold[chosen[kept]])
 
-        # An engine that was in service before it was monitored has no known starting level. It gets an estimator of
+        # An engine that was in service before it was monitored has no known starting level. It gets a forecast of
         # its own, taught on copies of the lives that lack their beginning.
         self.latest_start_ = float(first.max() + self.horizon_ / 10)
         joins = random.uniform(first, length, (_LATE_COPIES, len(engines)))
         copy, late = np.nonzero(age[rows] >= joins[:, engine])
-        self.estimators_ = [learn(np.arange(len(rows)), engine), learn(late, copy * len(engines) + engine[late])]
+        self.forecasts_ = [learn(np.arange(len(rows)), engine), learn(late, copy * len(engines) + engine[late])]
         return self
 
     def fields(self) -> dict[str, Field]:
@@ -102,9 +102,9 @@ class RemainingLife(Stored):
 
     def _estimate(self, features: np.ndarray, joined: np.ndarray) -> np.ndarray:
         remaining, late = np.full((len(joined), 3), np.nan), joined > self.latest_start_
-        for estimator, rows in zip(self.estimators_, ((joined > 0) & ~late, late), strict=True):
+        for forecast, rows in zip(self.forecasts_, ((joined > 0) & ~late, late), strict=True):
             if rows.any():
-                remaining[rows] = estimator.predict(features[rows])
+                remaining[rows] = forecast.predict(features[rows])
         return remaining
 
 

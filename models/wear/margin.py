@@ -8,15 +8,16 @@ from gaspath.models.baseline import Baseline
 from gaspath.models.model_file import Stored
 from gaspath.models.profile import Limit
 from gaspath.models.stages import History
-from gaspath.models.state import State
 from gaspath.models.wear.fleet import FleetWear
-from gaspath.models.wear.trend import LONG, RECENT, trends
+from gaspath.models.wear.trend import LONG, RECENT, Trends
 
 _HARDEST = 0.99
 """The share of training flights whose conditions are milder. For EGT the rest are hot days at full thrust."""
 _Z = 1.645
 _RATE_DOUBT = 0.1
 """The relative error of taking the past rate of wear for the future one."""
+_UNLIKE = 0.2
+"""The relative spread assumed between engines' paces, and between the sensors of one engine."""
 _MOST_ROWS = 20_000
 
 
@@ -45,13 +46,15 @@ class Margins(Stored):
         """What one unit of corrected deviation amounts to there."""
         return self
 
-    def outlook(self, state: State, slots: np.ndarray, s: int, limit: Limit, regimes: Sequence[str]) -> np.ndarray:
+    def outlook(
+        self, trends: list[Trends], pace: tuple[np.ndarray, np.ndarray], s: int, limit: Limit, regimes: Sequence[str]
+    ) -> np.ndarray:
         """(4, engines): the margin of sensor s, then the cycles until it is used up: estimate, low and high.
 
         The margin is to the warning bound if there is one. Of an upper and a lower bound, the nearer counts.
         """
         allowed = [r for r in range(len(self.block_of_)) if limit.regime is None or limit.regime in regimes[r : r + 1]]
-        nearest = np.full((4, len(slots)), np.nan)
+        nearest = np.full((4, len(pace[0])), np.nan)
         for side, sign, bounds in [
             (0, -1, (limit.warning_low, limit.critical_low)),
             (1, 1, (limit.warning, limit.critical)),
@@ -60,47 +63,68 @@ class Margins(Stored):
             if bound is None or not allowed:
                 continue
             r = allowed[np.argmax(sign * self.extremes_[side, allowed, s])]
-            level, level_error, rate, rate_error = self._course(state, slots, self.block_of_[r], s)
+            level, rate, *errors = self._course(trends[self.block_of_[r]], pace, self.block_of_[r], s)
             gain = self.gains_[side, r, s]
             margin = sign * (bound - self.extremes_[side, r, s] - gain * level)
-            found = np.array([margin, *cycles_left(margin / gain, level_error, sign * rate, rate_error)])
+            found = np.array([margin, *cycles_left(margin / gain, sign * rate, *errors)])
             nearest = np.where(np.isnan(nearest[0]) | (margin < nearest[0]), found, nearest)
         return nearest
 
-    def _course(self, state: State, slots: np.ndarray, b: int, s: int) -> tuple[np.ndarray, ...]:
-        """Each engine's present deviation and its rate, each with its standard error."""
+    def pace(self, trends: list[Trends]) -> tuple[np.ndarray, np.ndarray]:
+        """(engines, memories): wear as a multiple of the fleet's, by all sensors together, and its variance."""
         fleet = self.fleet
-        mean, slope, lag, mean_variance, variance = (a[..., 0] for a in trends(state, slots, b, slice(s, s + 1)))
-        noise, drift = fleet.noise_[b, s], fleet.drift_[b, s]
-        mean_variance, variance = (v * noise**2 * fleet.persistence_[b, s] for v in (mean_variance, variance))
-        # The fleet's rate stands in until the engine has shown its own, or has shown that it is unlike the fleet.
-        prior = (drift / 2) ** 2 + (noise * fleet.spread_[LONG]) ** 2
-        prior = np.maximum(prior, (slope - drift) ** 2 - 9 * variance)
-        trust = prior / (prior + variance)
-        rate, rate_variance = drift + trust * (slope - drift), (1 - trust) * prior
-        changed = (slope[:, RECENT] - slope[:, LONG]) ** 2 > 9 * variance[:, RECENT]
+        information, weighted = np.full((2, *trends[0].lag.shape[:2]), 1e-12)
+        for b, trend in enumerate(trends):
+            along = fleet.whiteners_[b].T @ fleet.whiteners_[b] @ fleet.drift_[b]
+            precision = 1 / (trend.slope_variance[..., 0] * fleet.persistence_[b].max())
+            information += precision * (along @ fleet.drift_[b])
+            weighted += precision * (trend.slope @ along)
+        return _blend(weighted / information, 1 / information, 1.0, _UNLIKE**2)
+
+    def _course(self, trend: Trends, pace: tuple[np.ndarray, np.ndarray], b: int, s: int) -> tuple[np.ndarray, ...]:
+        """Each engine's present deviation and its rate, their two variances and their covariance."""
+        fleet, (multiple, multiple_variance) = self.fleet, pace
+        mean, slope, lag = trend.mean[..., s], trend.slope[..., s], trend.lag[..., 0]
+        noise, drift = fleet.noise_[b, s] ** 2, fleet.drift_[b, s]
+        mean_variance = noise * fleet.persistence_[b, s] * trend.mean_variance[..., 0]
+        variance = noise * fleet.persistence_[b, s] * trend.slope_variance[..., 0]
+        # One sensor's own slope is noisy, so the fleet's drift at this engine's pace stands in for it at first.
+        doubt = drift**2 * (multiple_variance + (_UNLIKE * multiple) ** 2) + noise * fleet.spread_[LONG] ** 2
+        rate, rate_variance = _blend(slope, variance, drift * multiple, doubt)
+        level = mean + rate * lag - self.reference_[b, s]
+        changed = (rate[:, RECENT] - rate[:, LONG]) ** 2 > 9 * (rate_variance[:, RECENT] + rate_variance[:, LONG])
         changed |= (mean[:, RECENT] - mean[:, LONG] - rate[:, LONG] * (lag[:, LONG] - lag[:, RECENT])) ** 2 > (
             9 * mean_variance[:, RECENT]
         )
-        chosen = np.arange(len(slots)), np.where(changed, RECENT, LONG)
-        level = mean + rate * lag - self.reference_[b, s]
-        level_error = np.sqrt(mean_variance + rate_variance * lag**2)
-        rate_error = np.sqrt(rate_variance + (_RATE_DOUBT * rate) ** 2)
-        return level[chosen], level_error[chosen], rate[chosen], rate_error[chosen]
+        chosen = np.arange(len(mean)), np.where(changed, RECENT, LONG)
+        lever = trend.lever[..., 0]
+        level_variance = mean_variance + rate_variance * lag * (lag + 2 * lever)
+        course = level, rate, level_variance, rate_variance + (_RATE_DOUBT * rate) ** 2, rate_variance * (lag + lever)
+        return tuple(part[chosen] for part in course)
+
+
+def _blend(
+    measured: np.ndarray, variance: np.ndarray, expected: np.ndarray | float, doubt: np.ndarray | float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The posterior mean and variance, under a prior that gives way to a measurement far outside it."""
+    doubt = np.maximum(doubt, (measured - expected) ** 2 - 6 * variance)
+    trust = doubt / (doubt + variance)
+    return expected + trust * (measured - expected), (1 - trust) * doubt
 
 
 def cycles_left(
-    margin: np.ndarray, margin_error: np.ndarray, rate: np.ndarray, rate_error: np.ndarray
+    margin: np.ndarray, rate: np.ndarray, variance: np.ndarray, rate_variance: np.ndarray, covariance: np.ndarray
 ) -> tuple[np.ndarray, ...]:
     """When a margin that shrinks at `rate` reaches zero, and when the two edges of its 90% band do.
 
-    The band's half-width after t cycles is Z·sqrt(margin_error² + (t·rate_error)²), as in Fieller's theorem.
+    As in Fieller's theorem, its half-width after t cycles is Z·sqrt(variance + 2t·covariance + t²·rate_variance).
     """
     with np.errstate(divide="ignore", invalid="ignore"):
-        a, c = rate**2 - (_Z * rate_error) ** 2, margin**2 - (_Z * margin_error) ** 2
-        root = np.sqrt(np.maximum((margin * rate) ** 2 - a * c, 0))
+        a, c = rate**2 - _Z**2 * rate_variance, margin**2 - _Z**2 * variance
+        b = margin * rate + _Z**2 * covariance
+        root = np.sqrt(np.maximum(b**2 - a * c, 0))
         estimate = np.where(margin <= 0, 0, np.where(rate > 0, margin / rate, np.inf))
-        low = np.where((margin <= 0) | (c <= 0), 0, c / np.maximum(margin * rate + root, 0))
-        high = np.where((rate > 0) & (a > 0), (margin * rate + root) / a, np.inf)
+        low = np.where((margin <= 0) | (c <= 0), 0, c / np.maximum(b + root, 0))
+        high = np.where((rate > 0) & (a > 0), (b + root) / a, np.inf)
         high = np.where((margin <= 0) & (c >= 0), 0, high)
     return tuple(np.where(np.isnan(margin), np.nan, cycles) for cycles in (estimate, low, high))

@@ -12,6 +12,7 @@ from gaspath.models.stages import Finding, History, Readings
 from gaspath.models.state import Field, State
 from gaspath.models.wear import age, deterioration, trend
 from gaspath.models.wear.fleet import FleetWear
+from gaspath.models.wear.index import wear_index
 from gaspath.models.wear.life import RemainingLife
 from gaspath.models.wear.margin import Margins
 
@@ -55,11 +56,16 @@ class Wear(Stored):
         `limits`, in the model's units, replace the profile's. `regimes` names the baseline's regimes.
         """
         sensors, slots = self.profile.sensors, np.ascontiguousarray(slots, np.int64)
-        outlook = self.deterioration_.outlook(state, slots, self.reference_[:, : len(sensors)])
+        trends = [trend.trends(state, slots, block) for block in range(len(self.reference_))]
+        fleet, index = self.deterioration_.fleet, tuple(np.full((2, len(slots)), np.nan))
+        if self.deterioration_.armed and fleet.wears_:
+            index = wear_index(fleet, trends, self.reference_[:, : len(sensors)])
+        outlook = dict(zip(("wear", "wear_rate"), index, strict=True))
+        pace = self.margins_.pace(trends)
         for sensor, limit in (self.profile.limits if limits is None else limits).items():
             if sensor in sensors:
                 names = [f"margin{part}/{sensor}" for part in ("", "_cycles", "_cycles_low", "_cycles_high")]
-                margins = self.margins_.outlook(state, slots, sensors.index(sensor), limit, regimes)
+                margins = self.margins_.outlook(trends, pace, sensors.index(sensor), limit, regimes)
                 outlook.update(zip(names, margins, strict=True))
         if self.life_:
             names = ["remaining_cycles", "remaining_cycles_low", "remaining_cycles_high"]

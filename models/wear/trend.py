@@ -47,9 +47,11 @@ class Trends(NamedTuple):
     slope: np.ndarray
     """(engines, memories, sensors), per cycle."""
     lag: np.ndarray
-    """(engines, memories, 1), as are the variances."""
+    """(engines, memories, 1), as are the rest."""
     mean_variance: np.ndarray
     slope_variance: np.ndarray
+    lever: np.ndarray
+    """The covariance of mean and slope, over the slope's variance."""
 
 
 def fields(blocks: int, channels: int, sensors: int) -> dict[str, Field]:
@@ -62,18 +64,19 @@ def fields(blocks: int, channels: int, sensors: int) -> dict[str, Field]:
     }
 
 
-def trends(state: State, slots: np.ndarray, block: int, sensors: slice = slice(None)) -> Trends:
+def trends(state: State, slots: np.ndarray, block: int) -> Trends:
     lines = Lines.of(state)
     sums = lines.sums[slots, block, :, :, None].astype(np.float64)
     w, wtt = sums[:, :, _W], sums[:, :, _WTT]
-    anchor = lines.anchor[:, :, : lines.mean.shape[3]][slots, block, None, sensors].astype(np.float64)
+    anchor = lines.anchor[slots, block, None, : lines.mean.shape[3]].astype(np.float64)
     with np.errstate(divide="ignore", invalid="ignore"):
         return Trends(
-            mean=np.where(w > 0, anchor + lines.mean[slots, block, :, sensors], np.nan),
-            slope=np.where(wtt > 0, lines.moment[slots, block, :, sensors] / wtt, 0),
+            mean=np.where(w > 0, anchor + lines.mean[slots, block], np.nan),
+            slope=np.where(wtt > 0, lines.moment[slots, block] / wtt, 0),
             lag=sums[:, :, _LAG],
             mean_variance=np.where(w > 0, sums[:, :, _WW] / w**2, np.inf),
             slope_variance=np.where(wtt > 0, sums[:, :, _WWTT] / wtt**2, np.inf),
+            lever=np.where(w * wtt > 0, sums[:, :, _WWT] * wtt / (w * sums[:, :, _WWTT]), 0),
         )
 
 

@@ -8,12 +8,12 @@ from gaspath.models.wear.network import Committee
 COVERAGE = 0.9
 
 
-class Estimator(Stored):
+class Forecast(Stored):
     def __init__(self, horizon: float, seed: int = 0) -> None:
         self.horizon = horizon
         self.seed = seed
 
-    def fit(self, X: np.ndarray, y: np.ndarray, fold: np.ndarray) -> "Estimator":
+    def fit(self, X: np.ndarray, y: np.ndarray, fold: np.ndarray) -> "Forecast":
         """`y` is capped at the horizon. An engine's rows share one `fold`."""
         self.committee_ = Committee(self.seed)
         held_out = np.clip(self.committee_.fit_predict(X, y, fold), 0, self.horizon)
