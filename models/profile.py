@@ -133,9 +133,9 @@ class Profile(_Section):
             )
         units = {**trained.units, **self.units}
         rated = {**trained.rated, **self.rated}
-        merged = trained.model_copy(
-            update={"units": units, "rated": rated, "columns": {**trained.columns, **self.columns}, "file": self.file}
-        )
+        columns = {**trained.columns, **self.columns}
+        file = trained.file.model_copy(update=self.file.model_dump(exclude_defaults=True))
+        merged = trained.model_copy(update={"units": units, "rated": rated, "columns": columns, "file": file})
         gains, offsets = trained.conversion(merged)
         limits = {}
         for channel, limit in trained.limits.items():
@@ -154,7 +154,7 @@ class Profile(_Section):
         for channel in channels:
             if channels.count(channel) > 1:
                 raise ValueError(f"{channel!r} is listed twice; a channel is either a sensor or a condition")
-            if not channel.strip() or channel in FIELDS:
+            if not can_name(channel) or channel in FIELDS:
                 raise ValueError(f"{channel!r} cannot name a channel; choose another name and map it under [columns]")
         for section in ("units", "limits", "rated", "columns"):
             known = [*channels, *FIELDS] if section == "columns" else channels
@@ -167,6 +167,11 @@ class Profile(_Section):
                 if owners.setdefault(alias, name) != name:
                     raise ValueError(f"[columns] gives {alias!r} to both {owners[alias]} and {name}; keep one")
         return self
+
+
+def can_name(name: str) -> bool:
+    """Whether a column can go by this name. Data frames take `*` and `^...$` for patterns."""
+    return re.fullmatch(r"\s*|\*|\^.*\$", name, re.DOTALL) is None
 
 
 def fold(name: str) -> str:

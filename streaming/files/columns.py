@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from gaspath.models.errors import InputError
-from gaspath.models.profile import FIELDS, Profile, fold
+from gaspath.models.profile import FIELDS, Profile, can_name, fold
 from gaspath.models.units import find_unit
 
 HEAD_ROWS = 200
@@ -22,7 +22,10 @@ SYNONYMS = {
 }
 
 _NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,\s']*(e[-+]?\d+)?\s*%?", re.IGNORECASE)
-_BRACKETED = re.compile(r"(.+?)\s*[(\[]([^()\[\]]*)[)\]]", re.DOTALL)
+_NUMBERS = re.compile(r"(?:[,;\t|]-?[\d.]+){4}")
+"""A line of data that was split at the wrong separator."""
+_LONGEST_UNIT = 22
+_BRACKETED = re.compile(r"(.*[^\s(\[])\s*[(\[]([^()\[\]]*)[)\]]", re.DOTALL)
 _JOINT = re.compile(r"\s+in\s+|\s*[,/_\s]\s*|(?=°)")
 
 
@@ -44,9 +47,9 @@ def is_number(cell: str) -> bool:
 
 def split_unit(name: str) -> tuple[str, str]:
     """`EGT (°C)`, `EGT, °C` and `EGT_degC` are all EGT with a unit. Outside brackets, only known units count."""
-    if bracketed := _BRACKETED.fullmatch(name):
+    if is_bracketed(name) and len(name) < 500 and (bracketed := _BRACKETED.fullmatch(name)):
         return bracketed[1], bracketed[2].strip()
-    for joint in _JOINT.finditer(name, 1, 200):
+    for joint in _JOINT.finditer(name, max(1, len(name) - _LONGEST_UNIT)):
         if find_unit(name[joint.end() :]):
             return name[: joint.start()], name[joint.end() :].replace("_", " ")
     return name, ""
@@ -60,7 +63,7 @@ def match(source: str, names: Sequence[str], profile: Profile | None) -> Header:
     """The roles of these column names. Of rival columns the more exact name wins."""
     names = [name.strip() for name in names]
     if profile is None:
-        return Header(names, {name: i for i, name in enumerate(names) if name and names.index(name) == i})
+        return Header(names, {name: i for i, name in enumerate(names) if can_name(name) and names.index(name) == i})
     header = Header(names, {})
     known = _Names(profile)
     claims = sorted((*claim, i) for i, name in enumerate(names) for claim in known.claims(name))
@@ -89,7 +92,12 @@ def score(rows: Sequence[Sequence[str]], profile: Profile | None) -> tuple[int, 
         if profile and names:
             if numeric[i] and not names.exact.keys() & set(row):
                 continue
-            roles = {role for cell in row if cell for _, role, _ in names.claims(_unmarked(cell))}
+            roles = {
+                role
+                for cell in row
+                if 0 < len(cell) < 500 and not _NUMBERS.search(cell)
+                for _, role, _ in names.claims(_unmarked(cell))
+            }
             fit = len(roles) if roles & {*profile.channels, "event"} else 0
             if roles >= set(profile.channels) and fit > best[0]:
                 return fit, i
@@ -117,11 +125,18 @@ def find_header(source: str, rows: Sequence[Sequence[str]], profile: Profile | N
         _take_units(source, header, rows[at - 1])
     for row in rows[at + 1 : at + 5]:
         readings, filled = _cells(row, channels), [cell for cell in row if cell]
-        if any(map(is_number, row)) or any(_cells(row, [header.roles.get("event", len(row))])):
-            break
-        if any(find_unit(cell) for cell in readings if cell) or _holds_units(readings):
-            _take_units(source, header, row)
-        elif any(re.search(r"\d[-/.:]\d", cell) for cell in filled) and len(filled) > 1:
+        has_numbers = any(map(is_number, row))
+        has_date = len(filled) > 1 and any(re.search(r"\d[-/.:]\d", cell) for cell in filled)
+        # The unit of a ratio may be written as 1.
+        if any(map(find_unit, readings)) or _holds_units(readings):
+            if any(is_number(cell) and cell != "1" for cell in row):
+                break
+            _take_units(source, header, ["" if cell == "1" else cell for cell in row])
+        elif (
+            has_numbers
+            or has_date
+            or any(cell not in BLANKS for cell in _cells(row, [header.roles.get("event", len(row))]))
+        ):
             break
         elif any(cell.lower() not in BLANKS for cell in filled):
             header.notes.append(f"{source}, line {header.first_row + 1}: skipped as text under the header.")
@@ -137,7 +152,7 @@ def no_channels(source: str, names: Sequence[str], profile: Profile) -> InputErr
 
 
 def listed(names: Sequence[str], limit: int = 20) -> str:
-    names = [name[:60] for name in names if name]
+    names = [name if len(name) < 200 else f"{name[:200]}..." for name in names if name]
     return ", ".join(names[:limit]) + (f" and {len(names) - limit:,} more" if len(names) > limit else "")
 
 
@@ -165,10 +180,10 @@ class _Names:
             is_unit = is_bracketed(name) or (rank < 2 and len(unit) > 1)
             overruled = rank >= 2 and role in self.profile.units
             return [(rank, role, unit if role == "time" or (is_unit and find_unit(unit) and not overruled) else "")]
-        if part := self.folded.get(fold(base)) or self.bare.get(fold(base)):
-            # "Engine (left)" or "Fault, %" is some other quantity.
-            if part[1] not in FIELDS or (is_bracketed(name) and part[0] < 6) or part[1] == "time":
-                return [(part[0] + (30 if find_unit(unit) else 60), part[1], unit)]
+        part = self.folded.get(fold(base)) or self.bare.get(fold(base))
+        # "Engine (left)" or "Fault, %" is some other quantity.
+        if part and (part[1] not in FIELDS or (is_bracketed(name) and part[0] < 6) or part[1] == "time"):
+            return [(part[0] + (30 if find_unit(unit) else 60), part[1], unit)]
         return []
 
 

@@ -41,13 +41,15 @@ def text_blocks(source: str, stream: TextIO) -> Iterator[str]:
 def read_delimited(source: str, engine: str, stream: TextIO, profile: Profile | None) -> Sheet:
     blocks = text_blocks(source, stream)
     first = next(blocks, "")
-    lines = first.split("\n", HEAD_ROWS)[:HEAD_ROWS]
+    # All that an export in a Windows encoding usually loses is the degree signs of its units.
+    lines = [re.sub("\ufffd(?= ?[CFRK]\\b)", "°", line) for line in first.split("\n", HEAD_ROWS)[:HEAD_ROWS]]
     if first[:200].count("\0") > 20 or first[:200].count("\ufffd") > 20:
         raise InputError(
             f"{source} is not UTF-8 text. Save it as CSV UTF-8, or set `encoding` under [file] in the profile: "
             'Excel\'s "Unicode Text" is "utf-16".'
         )
-    heads = {separator: _head(lines, separator) for separator in _SEPARATORS if separator in first[:50_000] + ";"}
+    sample = "".join(lines)
+    heads = {separator: _head(lines, separator) for separator in _SEPARATORS if separator in sample + ";"}
     fits = {separator: score([cells for _, cells in rows], profile)[0] for separator, rows in heads.items()}
     # Without a header, the separator is the one that gives the most numbers.
     numbers = {key: sum(is_number(cell) for _, cells in rows[-20:] for cell in cells) for key, rows in heads.items()}
@@ -89,8 +91,8 @@ def _split(lines: list[str], separator: str) -> Iterator[tuple[int, list[str] | 
 
 def _frames(sheet: Sheet, blocks: Iterator[str], line: int, profile: Profile | None) -> Iterator[pl.DataFrame]:
     header = sheet.header
-    text_types = [pl.String] * len(header.names)
-    number_types: list[type[pl.DataType]] = list(text_types)
+    text_types: list[type[pl.DataType]] = [pl.String] * len(header.names)
+    number_types = list(text_types)
     for role, i in header.roles.items():
         if role not in FIELDS or role == "cycle":
             number_types[i] = pl.Float64
@@ -160,7 +162,7 @@ def _irregular(sheet: Sheet, text: str, line: int) -> pl.DataFrame:
     needed = max((i + 1 for i, count in filled.items() if i < width and 2 * count >= min(len(rows), 1000)), default=0)
     needed = max(needed, *(i + 1 for role, i in header.roles.items() if role not in FIELDS), 0)
     event = header.roles.get("event", width)
-    kept = []
+    kept: list[Row] = []
     for number, cells in rows:
         if len(cells) < needed and not (event < len(cells) and cells[event].strip()):
             reason = f"has {len(cells)} of the header's {width} cells: {sheet.separator.join(cells)[:60]!r}"
@@ -179,11 +181,12 @@ def _irregular(sheet: Sheet, text: str, line: int) -> pl.DataFrame:
 def _is_cut(cells: list[str], earlier: list[list[str]], header: Header) -> bool:
     """Whether the last cell of a file without a final line end looks like the start of a longer one."""
     i, last = len(cells) - 1, cells[-1].strip()
-    others = {row[i].strip() for row in earlier if i < len(row)}
+    others = Counter(row[i].strip() for row in earlier if i < len(row))
     if i not in header.roles.values() or len(earlier) < 5 or last in others:
         return False
     if i == header.roles.get("engine_id") or not is_number(last):
-        return i != header.roles.get("comment") and any(other.startswith(last) for other in others)
+        usual = [other for other, count in others.items() if count > 2 or not last]
+        return i != header.roles.get("comment") and any(other.startswith(last) for other in usual)
 
     def whole_digits(cell: str) -> int:
         return len(re.split("[.,]", cell.lstrip("+-"))[0])

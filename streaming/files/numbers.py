@@ -32,12 +32,10 @@ class Numbers:
         texts = {cells.name: _text(cells) for cells in columns if not cells.dtype.is_numeric()}
         for rows in (_SAMPLE, len(block)):
             for name, text in texts.items():
-                for mark in _OTHER:
-                    sample = _tidy(text.head(rows))
-                    self.shown[name][mark] += int(
-                        (sample.str.contains(_form(mark)) & ~sample.str.contains(_form(_OTHER[mark]))).sum()
-                    )
-            if self.decimal or self.mark():
+                sample = _tidy(text.head(rows))
+                point, comma = (sample.str.contains(_form(mark)) for mark in ".,")
+                self.shown[name].update({".": int((point & ~comma).sum()), ",": int((comma & ~point).sum())})
+            if self.mark():
                 break
         parsed, unread = [], {}
         for cells in columns:
@@ -45,7 +43,8 @@ class Numbers:
                 parsed.append(cells.cast(pl.Float64))
                 continue
             text = texts[cells.name]
-            mark = self.decimal or self.mark(cells.name) or self.mark()
+            # The profile only breaks ties: a model keeps it, and may meet files from another country.
+            mark = self.mark(cells.name) or self.mark() or self.decimal
             if mark is None:
                 doubtful = _tidy(text).str.contains(_AMBIGUOUS).fill_null(False)
                 if doubtful.any() and not final:

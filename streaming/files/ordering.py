@@ -23,18 +23,13 @@ def arrange(rows: pl.DataFrame, regimes: list[str]) -> np.ndarray | None:
     if in_order and len(readings) == len(rows):
         return None
     rows = rows.with_row_index("at").cast({"at": pl.Int64})
-    chosen = (
-        rows.filter(pl.col("engine").is_in(rows["engine"].filter(~rows["reading"]).unique().implode()))
-        if in_order
-        else rows
-    )
-    ranked = _sort(_keyed(chosen), regimes)
-    if not (
-        in_order or ranked.filter(_reading).select(((_at.diff() > 0) | (pl.col("engine").diff() != 0)).all()).item()
-    ):
-        return ranked["at"].to_numpy()
+    with_events = pl.col("engine").is_in(rows["engine"].filter(~rows["reading"]).unique().implode())
+    ranked = _sort(_keyed(rows.filter(with_events) if in_order else rows), regimes)
+    if not ranked.filter(_reading).select(((_at.diff() > 0) | (pl.col("engine").diff() != 0)).all()).item():
+        return (ranked if len(ranked) == len(rows) else _sort(_keyed(rows), regimes))["at"].to_numpy()
+    # An event takes the place of the reading that follows it.
     place = pl.when(_reading).then(_at)
-    after = (place.backward_fill().over("engine"), place.forward_fill().over("engine"), _at)
+    after = [near.over("engine") for near in (place.backward_fill(), place.forward_fill(), _at.min())]
     places, ranks = np.arange(len(rows)), np.zeros(len(rows), np.int64)
     places[ranked["at"].to_numpy()] = ranked.select(pl.coalesce(after)).to_series().to_numpy()
     ranks[ranked["at"].to_numpy()] = np.arange(len(ranked))

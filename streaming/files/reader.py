@@ -50,6 +50,15 @@ def read(sources: Source | Sequence[Source], profile: Profile, *, interleave: bo
     regimes, regime = _index(frame["regime"], any_case=True)
     frame = frame.with_columns(engine=engine, regime=regime).drop("engine_id")
     notes += _look_alikes(engines)
+    if (
+        frame["reading"].any()
+        and (
+            idle := np.setdiff1d(
+                engine[~frame["reading"].to_numpy()], frame["engine"].filter(frame["reading"]).unique()
+            )
+        ).size
+    ):
+        notes.append(f"There are events but no readings of {listed([engines[i] for i in idle])}. Check the ids.")
     if (lost := unplaced(frame)).any():
         for source, line, cycle in frame.filter(lost).select("source", LINE, "cycle").rows():
             has, lacks = ("time", "cycle") if cycle is None else ("cycle", "time")
@@ -83,8 +92,7 @@ def _convert(rows: Rows, profile: Profile) -> Profile:
     """Bring the readings to the profile's units. Where it has none, it takes the file's."""
     units, converted = dict(profile.units), []
     for j, channel in enumerate(profile.channels):
-        # A file in another encoding loses little but its degree signs.
-        stated = re.sub("^\ufffd(?=[CFRK]$)", "°", rows.units.get(channel, ""))
+        stated = rows.units.get(channel)
         if not stated:
             continue
         known = find_unit(stated)
@@ -108,7 +116,8 @@ def _convert(rows: Rows, profile: Profile) -> Profile:
 def _join(sheets: list[Rows], notes: list[str]) -> tuple[pl.DataFrame, np.ndarray]:
     """All sheets' fields, with `row` pointing into all their values, which the sheets give up to save memory."""
     measured = [rows for rows in sheets if rows.fields["has_readings"].any()]
-    values, frames = None, []
+    values: np.ndarray | None = None
+    frames = []
     for number, rows in enumerate(sheets):
         frame, start = rows.fields, 0 if values is None else len(values)
         if "engine_id" not in frame:

@@ -8,6 +8,7 @@ import polars as pl
 from gaspath.models.errors import InputError
 from gaspath.models.profile import Profile, fold
 from gaspath.models.records import Event
+from gaspath.models.units import find_unit
 from gaspath.streaming.files.columns import listed, split_unit
 from gaspath.streaming.files.numbers import Numbers
 from gaspath.streaming.files.sheet import LINE, Sheet, as_text
@@ -24,7 +25,7 @@ class Rows:
     def __init__(self, sheet: Sheet, profile: Profile) -> None:
         self.sheet, self.profile = sheet, profile
         self.notes = list(sheet.header.notes)
-        self.values = np.empty((0, len(profile.channels)))
+        self.values: np.ndarray = np.empty((0, len(profile.channels)))
         self.numbers = Numbers(sheet.source, profile.file.decimal, sheet.separator)
         self._unread: Counter[str] = Counter()
         self._examples: dict[str, str] = {}
@@ -41,7 +42,8 @@ class Rows:
             self._add(start, block, final=True)
         parts = [part for _, part in sorted(self._parts.items())]
         self._parts.clear()
-        self.fields = pl.concat(parts, how="vertical_relaxed") if parts else pl.DataFrame()
+        frame = pl.concat(parts, how="vertical_relaxed") if parts else pl.DataFrame()
+        self.fields = frame.with_columns(clean(sheet.source, frame[n], frame[LINE]) for n in TEXTS if n in frame)
         """A row per row of `values`: LINE, the fields, `has_readings`, and `problem`, the reason to reject it."""
         self._report_unread()
 
@@ -58,38 +60,39 @@ class Rows:
         options = self.profile.file.model_copy(update={"date_order": self.profile.file.date_order or date_order})
         times = Times(sheet.source, options, frame[LINE], self.units.get("time", ""), sheet.is_spreadsheet)
         stamps = [name for name in ("date", "time") if name in frame]
-        problem = pl.col("problem")
         if stamps:
             series = [frame[name] for name in ("engine_id", "regime") if name in frame]
             time = times.parse(frame.get_column("time", default=None), frame.get_column("date", default=None), series)
             frame = self._with_time(frame, time, stamps)
+        self.fields = self._without_bad_rows(self._with_events(frame))
+        return times.shown_order
+
+    def _without_bad_rows(self, frame: pl.DataFrame) -> pl.DataFrame:
         order = [name for name in ("cycle", "time") if name in frame]
         stamped = pl.any_horizontal(pl.lit(False), *(pl.col(name).is_not_null() for name in order))
         named = pl.col("engine_id").is_not_null() if "engine_id" in frame else pl.lit(False)
-        frame = self._with_events(frame)
-        has_event = pl.col("event") > 0
+        has_event, has_readings, has_text = pl.col("event") > 0, pl.col("has_readings"), pl.col("has_text")
+        faults = {}
         if order:
-            problem = problem.fill_null(
-                pl.when(~stamped & ~(has_event & ~pl.col("has_readings"))).then(pl.lit(f"has no {' or '.join(order)}"))
-            )
+            faults[f"has no {' or '.join(order)}"] = ~stamped & (has_readings | ~has_event)
         else:
-            problem = problem.fill_null(
-                pl.when(pl.col("has_text") & ~pl.col("has_readings") & ~has_event).then(pl.lit("holds no numbers"))
-            )
+            faults["holds no numbers"] = has_text & ~has_readings & ~has_event
         if "engine_id" in frame:
-            problem = problem.fill_null(pl.when(~named).then(pl.lit("has no engine_id")))
+            faults["has no engine_id"] = ~named
         if not self._channels:
-            problem = problem.fill_null(pl.when(~has_event).then(pl.lit("has no event")))
-        empty = ~(
-            stamped | named | has_event | pl.col("has_readings") | pl.col("has_text") | pl.col("problem").is_not_null()
+            faults["has no event"] = ~has_event
+        flawed = pl.col("problem").is_not_null()
+        empty = ~(stamped | named | has_event | has_readings | has_text | flawed)
+        dropped = frame.select(pl.any_horizontal(empty, flawed, *faults.values())).to_series()
+        kept = frame.drop("problem", "has_text").with_row_index("row")
+        if not dropped.any():
+            return kept
+        reasons = (pl.when(fault).then(pl.lit(reason)) for reason, fault in faults.items())
+        bad = (
+            frame.filter(dropped).filter(~empty).select(LINE, pl.coalesce(pl.col("problem").cast(pl.String), *reasons))
         )
-        frame = frame.with_row_index("row").with_columns(problem=problem.cast(pl.Categorical), empty=empty)
-        bad = frame.filter(pl.col("problem").is_not_null() & ~pl.col("empty"))
-        sheet.rejected += [Rejected(sheet.source, line, reason) for line, reason in bad.select(LINE, "problem").rows()]
-        if frame["problem"].count() or frame["empty"].any():
-            frame = frame.filter(pl.col("problem").is_null() & ~pl.col("empty"))
-        self.fields = frame.drop("problem", "empty", "has_text")
-        return times.shown_order
+        self.sheet.rejected += [Rejected(self.sheet.source, line, reason) for line, reason in bad.rows()]
+        return kept.filter(~dropped)
 
     def _check_columns(self) -> None:
         sheet, profile = self.sheet, self.profile
@@ -126,7 +129,8 @@ class Rows:
             if name in unread and unread[name].any():
                 has_text |= unread[name].to_numpy()
                 self._note_unread(block, name, unread[name] & pl.Series(has_readings))
-        columns = {name: as_text(block[name]).cast(pl.Categorical) for name in TEXTS if name in block}
+        texts = [name for name in TEXTS if name in block and ("event" in block or name not in ("sensor", "comment"))]
+        columns = {name: as_text(block[name]).cast(pl.Categorical) for name in texts}
         for name in {"date", "time"} & set(block.columns):
             columns[name] = block[name] if block[name].dtype.is_temporal() else as_text(block[name])
         problem = pl.repeat(None, len(block), dtype=pl.String, eager=True)
@@ -150,9 +154,7 @@ class Rows:
                 "problem": problem.cast(pl.Categorical),
             }
         )
-        self._parts[start] = part.with_columns(
-            clean(self.sheet.source, part[name], part[LINE]) for name in TEXTS if name in part
-        )
+        self._parts[start] = part
         return True
 
     def _totals(self, block: pl.DataFrame) -> list[int]:
@@ -172,15 +174,17 @@ class Rows:
         header = self.sheet.header
         names = {fold(header.names[header.roles[name]]): name for name in self._channels}
         for name in self._channels:
-            for line, cell in zip(wordy[LINE], as_text(wordy[name]), strict=True):
-                own = header.names[header.roles[name]]
-                other_unit = (
-                    cell and fold(cell) != fold(own) and fold(split_unit(cell.strip())[0]) == fold(split_unit(own)[0])
-                )
-                if other_unit or names.get(fold(cell or ""), name) != name:
+            own, cells = header.names[header.roles[name]], as_text(wordy[name])
+            unit = find_unit(header.units.get(name) or self.profile.units.get(name, ""))
+            for cell in cells.drop_nulls().unique(maintain_order=True).head(1000):
+                base, ending = split_unit(cell.strip())
+                stated = find_unit(ending if fold(base) == fold(split_unit(own)[0]) else cell)
+                # A lone letter is more likely a logger's quality flag, unless it is K.
+                other_unit = unit and stated and stated != unit and (len(cell.strip()) > 1 or stated.symbol == "K")
+                if other_unit or names.get(fold(cell), name) != name:
                     raise InputError(
-                        f"{self.sheet.source}, line {line}: a second header has {cell!r} where the first has {own!r}. "
-                        "Split the file there, and give both parts."
+                        f"{self.sheet.source}, line {wordy[LINE].filter(cells == cell)[0]}: a second header has "
+                        f"{cell!r} in the column {own!r}. Make each part a file, with its names and units on top."
                     )
 
     def _note_unread(self, block: pl.DataFrame, name: str, cells: pl.Series) -> None:
@@ -224,7 +228,7 @@ class Rows:
     def _with_events(self, frame: pl.DataFrame) -> pl.DataFrame:
         """`event` and `sensor` as codes. A word that is not known costs no readings."""
         if "event" not in frame:
-            return frame.drop("sensor", "comment", strict=False).with_columns(event=pl.lit(0, pl.Int8))
+            return frame.with_columns(event=pl.lit(0, pl.Int8))
         events = {fold(event.name): int(event) for event in Event} | WORDS
         channels = {
             fold(alias): j

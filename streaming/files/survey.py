@@ -17,6 +17,7 @@ from gaspath.streaming.files.numbers import Numbers
 from gaspath.streaming.files.ordering import PHASES
 from gaspath.streaming.files.sheet import LINE, Sheet, as_text
 from gaspath.streaming.files.times import AmbiguousDates, Times, is_blank, is_clock
+from gaspath.streaming.files.words import not_utf8
 
 _ROWS = 20_000
 _GUESSES = json.loads((resources.files("gaspath.models") / "profiles" / "guesses.json").read_text(encoding="utf-8"))
@@ -69,6 +70,8 @@ def survey(source: Source, options: FileOptions) -> Survey:
     channels = [name for name in candidates if name not in found.left_out]
     if not channels:
         raise InputError(f"{sheet.source} has no column of numbers that vary. Give a file with more history.")
+    if garbled := [name for name in (*channels, *found.fields.values()) if "\ufffd" in name]:
+        raise not_utf8(sheet.source, garbled[0])
     found.units = _units(channels, sheet.header.units | reader.units)
     _find_conditions(found, channels, continuous="regime" not in found.fields and (step is None or step <= 3600))
     return found
@@ -204,7 +207,7 @@ def _units(channels: list[str], stated: dict[str, str]) -> dict[str, str]:
         # "Bearing C" beside "Bearing B" is no temperature.
         is_label = len(unit) == 1 and not is_bracketed(name) and stems.count(name[:-1]) > 1
         if name in stated or (find_unit(unit) and not is_label):
-            unit = re.sub("^\ufffd", "°", stated.get(name, unit))
+            unit = stated.get(name, unit)
             known = find_unit(unit)
             units[name] = known.symbol if known else unit
     return units

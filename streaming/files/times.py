@@ -12,6 +12,7 @@ from gaspath.streaming.files.columns import BLANKS
 _MICROSECONDS = {"d": 86_400e6, "h": 3_600e6, "min": 60e6, "s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}
 _SPELT = {"days": "d", "hours": "h", "hr": "h", "hrs": "h", "minutes": "min", "sec": "s", "seconds": "s", "µs": "us"}
 _SERIAL_OF_1970 = 25_569
+_YEAR_1000 = -354_285
 _EARLIEST, _LATEST = -62_135_596_800 * 10**6, 253_402_300_799 * 10**6
 _MONTHS = [
     *("jan january", "feb february", "mar march mär mrz", "apr april", "may mai", "jun june", "jul july"),
@@ -54,11 +55,22 @@ class Times:
 
     def parse(self, time: pl.Series | None, date: pl.Series | None, series: list[pl.Series]) -> pl.Series:
         """Microseconds since 1970 UTC; null where blank or unreadable. `series` tells engines and regimes apart."""
-        if date is not None and time is not None and is_clock(time := _spelt_as_clock(time)):
+        if date is not None and time is not None and not self._unit():
+            time = _spelt_as_clock(time)
+        if date is not None and time is not None and is_clock(time):
             local, offset = self._instants(date, True)
             clock = _clock(time)
             local = local - local % 86_400_000_000 + clock["local"].set(is_blank(time), 0)
             offset = clock["offset"].fill_null(offset)
+        elif date is not None and time is not None and (elapsed := _elapsed(time)) is not None:
+            local, offset = self._instants(date, True)
+            if not self._unit() and local.drop_nulls().n_unique() > 1:
+                row = elapsed.is_not_null().arg_true()[0]
+                raise InputError(
+                    f"{self.source}, line {self.lines[row]}: the time {time[row]} stands beside a date, but has no "
+                    'unit. Set time_unit = "h", "min" or "s" under [file] in the profile.'
+                )
+            local += (elapsed * _MICROSECONDS[self._unit() or "s"]).round().cast(pl.Int64, strict=False)
         elif time is not None and time.count():
             local, offset = self._instants(time, self.serial)
         else:
@@ -86,15 +98,12 @@ class Times:
         if cells.dtype == pl.Duration:
             return cells.dt.total_microseconds(), utc
         text = cells.cast(pl.String)
+        first = text.drop_nulls().head(1)
         for form in _QUICK:
-            if text.drop_nulls().head(1).str.contains(r"^\d{4}-").all():
-                head = text.drop_nulls().head(1).str.to_datetime(form, strict=False)
-                if (
-                    head.count()
-                    and (quick := text.str.to_datetime(form, strict=False, cache=False)).count() == text.count()
-                ):
-                    if (quick.dt.year() > 1000).all():
-                        return quick.dt.epoch("us"), utc if form[-1] in "zZ" else unstated
+            if first.str.to_datetime(form, strict=False).count():
+                quick = text.str.to_datetime(form, strict=False, cache=False)
+                if quick.count() == text.count() and quick.dt.epoch("d").gt(_YEAR_1000).all():
+                    return quick.dt.epoch("us"), utc if form[-1] in "zZ" else unstated
         text = _tidy(text)
         numbers = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
         compact = text.drop_nulls().str.contains(r"^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{4}|\d{6})?$").mean() or 0
@@ -248,6 +257,14 @@ def _spelt_as_clock(cells: pl.Series) -> pl.Series:
     if largest > 240_000 or (numbers % 100 >= 60).any():
         return cells
     return text.str.zfill(digits).str.pad_end(6, "0").str.replace(r"^(..)(..)", "$1:$2:")
+
+
+def _elapsed(cells: pl.Series) -> pl.Series | None:
+    """The cells as numbers, if they count from the start of a day."""
+    if cells.dtype != pl.String:
+        return None
+    numbers = cells.str.strip_chars().str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    return numbers if 2 * numbers.is_between(0, 86_400).sum() > cells.count() else None
 
 
 def _clock_text(cells: pl.Series) -> pl.Series:

@@ -23,16 +23,20 @@ _KEPT_AS_TEXT = re.compile(r"""^="(\d+)"$|^'([=+\-@].*)$""", re.DOTALL)
 
 def clean(source: str, cells: pl.Series, lines: pl.Series) -> pl.Series:
     """A categorical column with each distinct cell tidied, and blanks null."""
-    changes = {}
+    changes, name = {}, cells.name
     for cell in cells.drop_nulls().unique().to_list():
-        if "\ufffd" in cell:
-            raise InputError(
-                f"{source}, line {lines.filter(cells == cell)[0]}: {cell[:40]!r} is not UTF-8 text. Save the file as "
-                'UTF-8, or set `encoding` under [file] in the profile: Excel\'s plain CSV is often "cp1252".'
-            )
-        if (tidy := _tidy(cells.name, cell)) != cell:
+        if "\ufffd" in cell and name != "comment":
+            raise not_utf8(f"{source}, line {lines.filter(cells == cell)[0]}", cell)
+        if (tidy := _tidy(name, cell)) != cell:
             changes[cell] = tidy
     return cells.cast(pl.String).replace(changes).cast(pl.Categorical) if changes else cells
+
+
+def not_utf8(place: str, text: str) -> InputError:
+    return InputError(
+        f"{place}: {text[:40]!r} is not UTF-8 text. Save the file as UTF-8, or set `encoding` under [file] in the "
+        'profile: Excel\'s plain CSV is often "cp1252".'
+    )
 
 
 def _tidy(name: str, cell: str) -> str | None:
