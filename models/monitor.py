@@ -108,8 +108,9 @@ class Monitor(Stored):
 
         refused = (status == Status.INVALID) | ((status == Status.TRANSIENT) & (screened.status == Status.NORMAL))
         refused &= (records.stamp[:, 0] != ABSENT) | (records.stamp[:, 1] != ABSENT)
+        columns = records.values, records.stamp, screened.regime, flaws, readings.usable
         findings = [
-            outages.describe(change, self.profile, self.baseline, records.values, records.stamp, screened.regime, flaws)
+            outages.describe(change, self.profile, self.baseline, *columns)
             for change in outages.find(state, readings, flaws, refused, self.quality.patience_, status)
         ]
 

@@ -12,6 +12,8 @@ from gaspath.models.state import Field, State
 from gaspath.models.units import likely_unit
 
 _RECORD_PATIENCE = 5
+_CROWD = 4
+"""So many channels that fail together are one fault of the feed."""
 _RECOVERY = 8
 """Good records that clear an outage, so that a sensor which comes and goes is one alert."""
 
@@ -43,6 +45,7 @@ def describe(
     stamp: np.ndarray,
     regime: np.ndarray,
     flaws: np.ndarray,
+    usable: np.ndarray,
 ) -> Finding:
     row, channel, level, key = change
     names = profile.channels
@@ -70,7 +73,9 @@ def describe(
         else:
             parts.append(f"{name} is stuck at {value:.5g}" if flaws[row, c] == Flaw.STUCK else f"{name} is missing")
     found = "; ".join(parts[:4]) or "the readings are absent or do not fit the model's fleet"
-    if whole:
+    if whole and usable[row]:
+        finding.detail = f"{len(flawed)} channels have failed together: {found}. Check the feed."
+    elif whole:
         finding.detail = (
             f"Not diagnosed: {found}. Check the feed, its units and that the model is for this engine type."
         )
@@ -96,8 +101,14 @@ def _find(
         if not (refused[i] or readings.usable[i]):
             continue
         s, b = readings.slot[i], readings.block[i]
-        for c in range(whole if refused[i] else 0, whole + 1):
-            bad = refused[i] if c == whole else flaws[i, c] != Flaw.NONE
+        lasting, due = 0, count[s, b, whole] > 0
+        for c in range(whole):
+            if flaws[i, c] != Flaw.NONE and count[s, b, c] >= 3:
+                lasting += 1
+                due |= count[s, b, c] + 1 >= patience[b, c] and not is_open[s, c]
+        spoilt = refused[i] or (due and lasting >= _CROWD)
+        for c in range(whole if spoilt else 0, whole + 1):
+            bad = spoilt if c == whole else flaws[i, c] != Flaw.NONE
             if not bad and not is_open[s, c]:
                 count[s, b, c] = 0
                 continue

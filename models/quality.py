@@ -15,7 +15,7 @@ from gaspath.models.records import Event
 from gaspath.models.stages import Readings, Status
 from gaspath.models.state import Field, Meaning, State
 
-FOREIGN = 25.0
+FOREIGN = 20.0
 """Fleet standard deviations from the baseline at which a new engine is taken to be of another type."""
 SETTLING = 20
 """Records over which a new sensor is trimmed to agree with the others."""
@@ -29,6 +29,12 @@ class Flaw(IntEnum):
     STUCK = 2
     IMPLAUSIBLE = 3
     WILD = 4
+
+
+class _Standing(IntEnum):
+    NEW = 0
+    REFUSED = 1
+    MEMBER = 2
 
 
 class _Bounds(NamedTuple):
@@ -59,6 +65,7 @@ class _Memory(NamedTuple):
     settling: np.ndarray
     outage: np.ndarray
     unrest: np.ndarray
+    standing: np.ndarray
 
 
 class Quality(Stored):
@@ -114,6 +121,7 @@ class Quality(Stored):
             "quality.trim": Field(np.float32, shape),
             "quality.settling": Field(np.int8, shape),
             "quality.outage": Field(np.int16, shape),
+            "quality.standing": Field(np.int8),
             "quality.unrest": Field(np.float32, shape[1:] if self.continuous else (0,)),
         }
 
@@ -226,7 +234,7 @@ def _check(
                     implausible += 1
             if implausible:
                 length = fill(surface, r, whitener, centre, masked, values, corrected, residual, scratch)
-            if 2 * implausible >= sensors or not length < (np.inf if started else bounds.foreign):
+            if 2 * implausible >= sensors or not length < np.inf or _is_foreign(bounds, memory, s, length):
                 status[i] = Status.INVALID
                 continue
             if channel == SEVERAL and started and not bounds.continuous and length > least**2 + channels:
@@ -246,7 +254,7 @@ def _check(
             memory.tries[s, b] += 1
             status[i] = Status.WARMING
         else:
-            readings.usable[i] = True
+            readings.usable[i], memory.standing[s] = True, _Standing.MEMBER.value
             rate = max(1 / (memory.count[s, b] + 1), _CATCH_UP if length > bounds.ordinary else _RATE)
             for c in range(channels):
                 memory.recent[s, b, c] = centre[c] + rate * (corrected[c] - centre[c])
@@ -266,6 +274,15 @@ def _reading_flaw(memory: _Memory, s: int, b: int, c: int, value: float, stuck_r
     memory.previous[s, b, c] = value
     memory.repeats[s, b, c] = min(memory.repeats[s, b, c] + 1, 65535) if repeated else 0
     return Flaw.STUCK if memory.repeats[s, b, c] >= stuck_run else Flaw.NONE
+
+
+@kernel
+def _is_foreign(bounds: _Bounds, memory: _Memory, s: int, length: float) -> bool:
+    """Whether a newcomer is too far from the fleet. Once refused, it must come clearly nearer to be let in."""
+    if memory.standing[s] != _Standing.MEMBER:
+        bar = bounds.foreign * (0.5 if memory.standing[s] == _Standing.REFUSED else 1.0)
+        memory.standing[s] = (_Standing.REFUSED if length > bar else _Standing.NEW).value
+    return memory.standing[s] == _Standing.REFUSED
 
 
 @kernel
@@ -291,6 +308,8 @@ def _settle(memory: _Memory, s: int, b: int, c: int, flaw: int, surplus: float, 
 def _apply_event(memory: _Memory, s: int, event: int, channel: int) -> None:
     if event == Event.ACKNOWLEDGE:
         return
+    if event == Event.ENGINE_CHANGE:
+        memory.standing[s] = _Standing.NEW.value
     for b in range(memory.count.shape[1]):
         if event == Event.SENSOR_CHANGE and channel >= 0:
             memory.settling[s, b, channel] = SETTLING

@@ -24,7 +24,7 @@ class Evidence(BaseModel):
     sensor: str
     shift: float = Field(description="The change in the corrected reading; for a limit, the distance past it.")
     unit: str
-    of: Literal["level", "scatter"] = Field("level", description="What shifted: the reading, or its standard deviation.")
+    of: Literal["level", "scatter"] = Field("level", description="The reading, or its standard deviation.")
 
 
 class Alert(BaseModel):

@@ -11,7 +11,7 @@ from gaspath.models.onset import memory
 from gaspath.models.onset.healthy import Healthy
 from gaspath.models.onset.lanes import Entries
 from gaspath.models.onset.naming import Clues, Namer, gather
-from gaspath.models.onset.search import RAMP, Workings
+from gaspath.models.onset.search import FLOOR, RAMP, Workings
 from gaspath.models.onset.signatures import Case, Signatures, find_cases
 from gaspath.models.onset.tracking import Marks, Rules, track
 from gaspath.models.records import Event
@@ -22,10 +22,12 @@ from gaspath.models.thresholds import threshold
 _FOLDS = 4
 _SHARES = np.array([0.88, 0.1])
 """Of the false-alarm rate, for the search and for GMMOC."""
+_CAUTION = 15
+"""Records per channel at which the thresholds are doubled; chosen on small simulated fleets."""
 _LEAST_SCALE = 1.25
 """A log-likelihood ratio's tail has scale 1. The rest pays for false alarms that outlast the window."""
 _FAULT_EVIDENCE, _FAULT_FLIGHTS = (12.0, 6.0), 4
-"""A "healthy" engine whose log-likelihood ratio passes these on so many flights has an unlabelled fault, plain or faint."""
+"""A "healthy" engine whose log-likelihood ratio passes these on so many flights has a plain, or faint, fault."""
 
 
 class OnsetDetector(Stored):
@@ -71,7 +73,10 @@ class OnsetDetector(Stored):
         statistics = [
             part._statistics(_rows(readings, early & rows)) for part, rows in zip(parts, held_out, strict=True)
         ]
-        self.thresholds_ = self._thresholds(np.concatenate(statistics))
+        # A short history flatters itself: the baseline was fitted to it, and it lacks the rarer conditions.
+        caution = 1 + _CAUTION * self.noise_.size / healthy.sum()
+        floors = np.array([FLOOR, self._outlier_floor()])
+        self.thresholds_ = floors + caution * (self._thresholds(np.concatenate(statistics)) - floors)
         self.namer_ = Namer(self.seed)
         if len(self.classes_) > 1 and all(part.classes_ == self.classes_ for part in parts):
             self._fit_namer(history, parts, [rows & (first_fault[readings.slot] < len(order)) for rows in held_out])
