@@ -21,7 +21,7 @@ SYNONYMS = {
     "comment": ["comments"],
 }
 
-_NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,\s']*(e[-+]?\d+)?\s*%?", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+−(]?[.,]?\d[\d.,\s'’]*(e[-+]?\d+)? ?[-%)]?", re.IGNORECASE)
 _NUMBERS = re.compile(r"(?:[,;\t|]-?[\d.]+){4}")
 """A line of data that was split at the wrong separator."""
 _LONGEST_UNIT = 22

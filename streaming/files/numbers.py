@@ -108,7 +108,9 @@ def _text(cells: pl.Series) -> pl.Series:
 
 
 def _tidy(text: pl.Series) -> pl.Series:
-    return text.str.normalize("NFKC").str.strip_chars().str.replace("−", "-", literal=True)
+    """Also turns an accountant's (5) and 5- into -5."""
+    text = text.str.normalize("NFKC").str.strip_chars().str.replace("−", "-", literal=True)
+    return text.str.replace(r"^\(([0-9., ]+)\)$|^([0-9., ]+)-$", "-$1$2")
 
 
 def _form(mark: str) -> str:

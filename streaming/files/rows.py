@@ -65,7 +65,18 @@ class Rows:
             time = times.parse(frame.get_column("time", default=None), frame.get_column("date", default=None), series)
             frame = self._with_time(frame, time, stamps)
         self.fields = self._without_bad_rows(self._with_events(frame))
+        self._check_one_engine()
         return times.shown_order
+
+    def _check_one_engine(self) -> None:
+        frame, header = self.fields, self.sheet.header
+        identity = [name for name in ("cycle", "time") if name in frame][:1]
+        if "engine_id" in frame or not identity or not self._channels or not len(frame):
+            return
+        if 2 * frame.n_unique([*identity, *(["regime"] if "regime" in frame else [])]) <= len(frame):
+            unused = listed([name for i, name in enumerate(header.names) if i not in header.roles.values()])
+            remedy = f" If one of {unused} is the engine_id or the regime, map it under [columns]." if unused else ""
+            self.notes.append(f"{self.sheet.source} is taken as one engine, but each {identity[0]} repeats.{remedy}")
 
     def _without_bad_rows(self, frame: pl.DataFrame) -> pl.DataFrame:
         order = [name for name in ("cycle", "time") if name in frame]

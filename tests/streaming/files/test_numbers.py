@@ -43,3 +43,7 @@ def test_a_column_keeps_its_own_decimal_mark(load):
 
 def test_what_a_file_shows_outranks_the_profile(load):
     assert load("EGT,FF\n1.234,0.5\n", file={"decimal": ","}).records.values.tolist() == [[1.234, 0.5]]
+
+
+def test_accountants_negatives(load):
+    assert load("cycle;EGT;FF\n1;(2,4);1.250,5-\n").records.values.tolist() == [[-2.4, -1250.5]]

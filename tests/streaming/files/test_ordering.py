@@ -37,7 +37,8 @@ def test_any_shuffle_and_split_sorts_like_the_naive_way(rows, data):
 
 
 def test_rows_in_order_keep_their_places_even_with_an_events_file(load):
-    text = "engine_id,cycle,regime,EGT,FF\nB,1,cruise,1,0\nA,1,cruise,2,0\nB,1,takeoff,3,0\nB,2,cruise,4,0\nA,2,cruise,5,0\n"
+    text = "engine_id,cycle,regime,EGT,FF\nB,1,cruise,1,0\nA,1,cruise,2,0\n"
+    text += "B,1,takeoff,3,0\nB,2,cruise,4,0\nA,2,cruise,5,0\n"
     assert sequence(load(text)) == [1, 2, 3, 4, 5]
     assert sequence(load("engine_id,cycle,event\nB,2,wash\n", text)) == [1, 2, 3, "wash", 4, 5]
 

@@ -172,6 +172,11 @@ def test_a_missing_column_leaves_the_others_and_is_told(load):
     assert "no column for FF. If one of Fuel is meant" in table.notes[0]
 
 
+def test_an_id_column_that_is_not_mapped_is_told(load):
+    [note] = load("Motor,cycle,EGT,FF\nA,1,1,1\nB,1,2,2\n").notes
+    assert "each cycle repeats. If one of Motor is the engine_id" in note
+
+
 def test_aliases_win_over_names_and_carry_units(load):
     columns = {"engine_id": "S/N", "EGT": ["T5", "Abgas [K]"]}
     table = load("S/N,EGT,Abgas [K],FF\nA,1,300,2\n", "S/N,T5,FF\nB,5,6\n", columns=columns, units={"EGT": "°C"})
