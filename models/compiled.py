@@ -14,4 +14,4 @@ def kernel(function: F) -> F:
     Without Numba's reference counting, passing tuples of arrays between kernels costs nothing.
     There is no fast-math, so a row gives the same bits in a batch of any size.
     """
-    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function))
+    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function))  # type: ignore[call-overload]

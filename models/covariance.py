@@ -41,4 +41,9 @@ def whitener(covariance: np.ndarray) -> np.ndarray:
 
 def ordinary_distance(d: int) -> float:
     """A squared Mahalanobis distance in d dimensions that about one Gaussian row in 100,000 exceeds."""
-    return d * (1 - 2 / (9 * d) + 4.3 * (2 / (9 * d)) ** 0.5) ** 3
+    return float(chi_square_quantile(np.array(d), 4.3))
+
+
+def chi_square_quantile(freedom: np.ndarray, score: float) -> np.ndarray:
+    """As far out as the standard `score`, by Wilson and Hilferty's approximation."""
+    return freedom * (1 - 2 / (9 * freedom) + score * (2 / (9 * freedom)) ** 0.5) ** 3

@@ -25,9 +25,11 @@ def follow(
     suspects = verdicts.suspects
     cause, changed = np.empty(len(slot), np.int16), np.zeros(len(suspects.row), np.int8)
     entries = suspects.row, suspects.lane, suspects.level, suspects.revised, suspects.causes
-    _follow(*(state[name] for name in FIELDS), slot, verdicts.lane, *map(np.ascontiguousarray, entries), cause, changed)
+    level, announced, latest = (state[name] for name in FIELDS)
+    row, lane, new_level, revised, causes = map(np.ascontiguousarray, entries)
+    _follow(level, announced, latest, slot, verdicts.lane, row, lane, new_level, revised, causes, cause, changed)
     names = [*classes, UNKNOWN]
-    return cause, [_finding(suspects, j, Level(changed[j] - 1), names, noise) for j in np.flatnonzero(changed)]
+    return cause, [_finding(suspects, j, Level(changed[j] - 1), names, noise) for j in np.flatnonzero(changed).tolist()]
 
 
 def _finding(suspects: Suspects, j: int, level: Level, names: list[str], noise: np.ndarray) -> Finding:

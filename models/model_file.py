@@ -120,7 +120,7 @@ def _decode(node: Any, arrays: list[bytes]) -> Any:
     items = {key: _decode(item, arrays) for key, item in node["items"].items()}
     if "class" not in node:
         return items
-    model = object.__new__(_stored_class(node["class"]))
+    model: Stored = object.__new__(_stored_class(node["class"]))
     vars(model).update(items)
     return model
 

@@ -73,7 +73,7 @@ def _order(
         key = stamp[i, axis]
         blank = _is_blank(values[i])
         placed = not blank and key != ABSENT and regime[i] >= 0
-        identity = np.uint32((key * 33 + regime[i] + 1) & 0xFFFFFFFF)
+        identity = (key * 33 + regime[i] + 1) & 0xFFFFFFFF
         if event[i] == Event.ENGINE_CHANGE and not (placed and _is_remembered(memory, s, identity)):
             # The new engine counts its own cycles.
             memory.last[s, 0] = ABSENT

@@ -55,7 +55,7 @@ class _Bounds(NamedTuple):
 
 class _Memory(NamedTuple):
     recent: np.ndarray
-    count: np.ndarray
+    taken: np.ndarray
     tries: np.ndarray
     previous: np.ndarray
     repeats: np.ndarray
@@ -109,11 +109,11 @@ class Quality(Stored):
         return self
 
     def fields(self) -> dict[str, Field]:
-        shape = self.band_.shape[1:]
+        shape = blocks, channels = self.patience_.shape
         return {
             "quality.recent": Field(np.float32, shape, 0, Meaning.READING),
-            "quality.count": Field(np.int8, shape[:1]),
-            "quality.tries": Field(np.int8, shape[:1]),
+            "quality.taken": Field(np.int8, (blocks,)),
+            "quality.tries": Field(np.int8, (blocks,)),
             "quality.previous": Field(np.float32, shape, np.nan),
             "quality.repeats": Field(np.uint16, shape),
             "quality.residual": Field(np.float32, shape, 0, Meaning.DERIVED),
@@ -122,7 +122,7 @@ class Quality(Stored):
             "quality.settling": Field(np.int8, shape),
             "quality.outage": Field(np.int16, shape),
             "quality.standing": Field(np.int8),
-            "quality.unrest": Field(np.float32, shape[1:] if self.continuous else (0,)),
+            "quality.unrest": Field(np.float32, (channels if self.continuous else 0,)),
         }
 
     def check(
@@ -195,7 +195,7 @@ def _check(
         if status[i] != Status.NORMAL:
             continue
         values, corrected, masked, flaw = readings.values[i], readings.corrected[i], readings.masked[i], flaws[i]
-        started = int(memory.count[s, b] > 0)
+        started = int(memory.taken[s, b] > 0)
         whitener = bounds.whiteners[started, b]
         for c in range(channels):
             raw[c] = values[c]
@@ -214,7 +214,7 @@ def _check(
             for c in range(channels):
                 before[c] = residual[c]
             # The mean of few records is itself uncertain.
-            least = bounds.jump * (2 if memory.count[s, b] == 1 else 1.4 if memory.count[s, b] == 2 else 1) ** 0.5
+            least = bounds.jump * (2 if memory.taken[s, b] == 1 else 1.4 if memory.taken[s, b] == 2 else 1) ** 0.5
             if length > least**2 + channels / 2 and not is_backed(memory.residual[s], residual, length):
                 row, errors = Row(centre, masked, values, corrected, residual), bounds.jumps[started, b]
                 channel = culprit(surface, r, whitener, errors, row, length, least, bounds.ordinary, scratch)
@@ -255,7 +255,7 @@ def _check(
             status[i] = Status.WARMING
         else:
             readings.usable[i], memory.standing[s] = True, _Standing.MEMBER.value
-            rate = max(1 / (memory.count[s, b] + 1), _CATCH_UP if length > bounds.ordinary else _RATE)
+            rate = max(1 / (memory.taken[s, b] + 1), _CATCH_UP if length > bounds.ordinary else _RATE)
             for c in range(channels):
                 memory.recent[s, b, c] = centre[c] + rate * (corrected[c] - centre[c])
                 if masked[c]:
@@ -263,7 +263,7 @@ def _check(
                     _settle(memory, s, b, c, flaw[c], raw[c] - values[c], lost)
                 else:
                     memory.proven[s, b, c] = True
-            memory.count[s, b] = min(memory.count[s, b] + 1, 100)
+            memory.taken[s, b] = min(memory.taken[s, b] + 1, 100)
 
 
 @kernel
@@ -310,10 +310,10 @@ def _apply_event(memory: _Memory, s: int, event: int, channel: int) -> None:
         return
     if event == Event.ENGINE_CHANGE:
         memory.standing[s] = _Standing.NEW.value
-    for b in range(memory.count.shape[1]):
+    for b in range(memory.taken.shape[1]):
         if event == Event.SENSOR_CHANGE and channel >= 0:
             memory.settling[s, b, channel] = SETTLING
             continue
-        memory.count[s, b], memory.tries[s, b] = 0, 0
+        memory.taken[s, b], memory.tries[s, b] = 0, 0
         for c in range(memory.trim.shape[2]):
             memory.trim[s, b, c], memory.settling[s, b, c], memory.residual[s, b, c] = 0, 0, 0

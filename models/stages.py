@@ -130,9 +130,12 @@ class Detector(Protocol):
     """Decides which records are faulty. One with a fingerprint also has `gmmoc_`, and `envelopes_`: the warning
     and critical values of `-gmmoc_.score_samples`."""
 
-    classes_: list[str]
-    noise_: np.ndarray
-    """(blocks, channels): the standard deviation of a healthy corrected reading about its expected value."""
+    @property
+    def classes_(self) -> list[str]: ...
+
+    @property
+    def noise_(self) -> np.ndarray:
+        """(blocks, channels): the standard deviation of a healthy corrected reading about its expected value."""
 
     def fit(self, history: History) -> "Detector": ...
 
@@ -166,7 +169,7 @@ class Changes(NamedTuple):
     """Where a kernel notes that a per-channel alert changed level: (row, channel, level, onset key) in `entries`."""
 
     entries: np.ndarray
-    count: np.ndarray
+    used: np.ndarray
 
     @classmethod
     def room_for(cls, most: int) -> "Changes":
@@ -174,11 +177,11 @@ class Changes(NamedTuple):
         return cls(np.empty((most, 4), np.int64), np.zeros(1, np.int64))
 
     def noted(self) -> list[list[int]]:
-        return self.entries[: self.count[0]].tolist()
+        return self.entries[: self.used[0]].tolist()
 
 
 @kernel
 def note_change(changes: Changes, row: int, channel: int, level: int, onset: int) -> None:
-    entry = changes.entries[changes.count[0]]
+    entry = changes.entries[changes.used[0]]
     entry[0], entry[1], entry[2], entry[3] = row, channel, level, onset
-    changes.count[0] += 1
+    changes.used[0] += 1

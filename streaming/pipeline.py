@@ -122,7 +122,7 @@ class Pipeline:
         fleet, sensors = self.fleet, len(self.profile.sensors)
         slots = np.fromiter(fleet.slots.values(), np.int64, len(fleet)) if slots is None else slots
         deviations = (fleet.state["quality.recent"][slots] - self.monitor.baseline.reference_) / self.gain
-        deviations[fleet.state["quality.count"][slots] == 0] = np.nan
+        deviations[fleet.state["quality.taken"][slots] == 0] = np.nan
         return Standings(
             slot=slots,
             ids=[str(fleet.ids[slot]) for slot in slots.tolist()],

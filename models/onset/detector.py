@@ -5,8 +5,8 @@ from copy import deepcopy
 
 import numpy as np
 
+from gaspath.models.estimator import Estimator
 from gaspath.models.gmmoc import GMMOC, Mixture
-from gaspath.models.model_file import Stored
 from gaspath.models.onset import memory
 from gaspath.models.onset.healthy import Healthy
 from gaspath.models.onset.lanes import Entries
@@ -30,7 +30,9 @@ _FAULT_EVIDENCE, _FAULT_FLIGHTS = (12.0, 6.0), 4
 """A "healthy" engine whose log-likelihood ratio passes these on so many flights has a plain, or faint, fault."""
 
 
-class OnsetDetector(Stored):
+class OnsetDetector(Estimator):
+    _rules: Rules | None = None
+
     def __init__(self, false_alarm_rate: float = 1e-4, seed: int = 0) -> None:
         self.false_alarm_rate = false_alarm_rate
         self.seed = seed
@@ -101,7 +103,8 @@ class OnsetDetector(Stored):
         return symptoms
 
     def fields(self) -> dict[str, Field]:
-        return memory.fields(*self.noise_.shape, self.sensors_, len(self.faults_.directions_))
+        blocks, channels = self.noise_.shape
+        return memory.fields(blocks, channels, self.sensors_, len(self.faults_.directions_))
 
     def judge(self, state: State, readings: Readings, trace: bool = False) -> Verdicts:
         marks, entries = self._track(state, readings, self.thresholds_, trace)
@@ -195,7 +198,7 @@ class OnsetDetector(Stored):
         return marks, entries.filled()
 
     def _fixed_rules(self) -> Rules:
-        if (rules := getattr(self, "_rules", None)) is None:
+        if (rules := self._rules) is None:
             # Low enough that nearly every flight which the search would flag gets searched.
             gate = float(np.clip(2.8 + 0.25 * math.log10(0.01 / self.false_alarm_rate), 1.5, 3.4)) ** 2
             directions, mixture = self.faults_.for_search(self.healthy_), self._mixture()

@@ -21,9 +21,9 @@ _PLAIN = 400.0
 
 
 class Entries(NamedTuple):
-    """The makings of `Suspects`, filled up to `count[0]`."""
+    """The makings of `Suspects`, filled up to `used[0]`."""
 
-    count: np.ndarray
+    used: np.ndarray
     row: np.ndarray
     lane: np.ndarray
     level: np.ndarray
@@ -43,7 +43,7 @@ class Entries(NamedTuple):
         return cls(np.zeros(1, np.int64), *(np.empty((most, *shape), kind) for shape, kind in kinds))
 
     def filled(self) -> "Entries":
-        return Entries(self.count, *(column[: self.count[0]] for column in self[1:]))
+        return Entries(self.used, *(column[: self.used[0]] for column in self[1:]))
 
 
 class Fit(NamedTuple):
@@ -307,8 +307,8 @@ def _take_out(directions: Directions, memory: Memory, s: int, lane: int, rows: n
 
 @kernel
 def _enter(memory: Memory, s: int, lane: int, level: int, revised: bool, out: Entries, i: int) -> int:
-    j = out.count[0]
-    out.count[0] += 1
+    j = out.used[0]
+    out.used[0] += 1
     out.row[j], out.lane[j], out.level[j], out.revised[j] = i, lane, level, revised
     out.onset[j, 0], out.onset[j, 1] = memory.onset[s, lane, 0], memory.onset[s, lane, 1]
     _copy(memory.shift[s, lane], out.shift[j])

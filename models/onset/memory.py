@@ -60,7 +60,7 @@ class Memory(NamedTuple):
 
 def fields(blocks: int, channels: int, sensors: int, directions: int) -> dict[str, Field]:
     record = (blocks, channels)
-    layout = Memory(
+    layout = dict(
         level=Field(np.float64, record, 0, Meaning.READING),
         spread=Field(np.float64, (blocks, 3)),
         trend=Field(np.float32, record),
@@ -84,7 +84,7 @@ def fields(blocks: int, channels: int, sensors: int, directions: int) -> dict[st
         shift=Field(np.float32, (LANES, *record)),
         doubt=Field(np.float32, (LANES,)),
     )
-    return {f"onset.{name}": field for name, field in layout._asdict().items()}
+    return {f"onset.{name}": field for name, field in layout.items()}
 
 
 @kernel
@@ -126,7 +126,7 @@ def noisiness(memory: Memory, s: int) -> float:
     worst = np.float32(0.0)
     for k in range(memory.jitter.shape[1]):
         worst = max(worst, memory.jitter[s, k])
-    return max(1.0, 2 * (worst - 4.5))
+    return max(1.0, 2 * (float(worst) - 4.5))
 
 
 @kernel

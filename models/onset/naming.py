@@ -1,17 +1,19 @@
 """Names a shift: each class's likelihood, joined with RELM-SRC's opinion of the shift, or `unknown`."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from scipy.special import chdtri, expit, softmax
 
-from gaspath.models.classifiers.relm_src import RELMSRC
+from gaspath.models.covariance import chi_square_quantile
 from gaspath.models.model_file import Stored
 from gaspath.models.onset.search import ONE_SIDED
 from gaspath.models.onset.signatures import Signatures
 
-_UNKNOWN_SHARE = 0.004
-"""Of the flights of known faults, how many may be called unknown."""
+if TYPE_CHECKING:
+    from gaspath.models.classifiers import RELMSRC
+
+_UNKNOWN_SHARE, _UNKNOWN_SCORE = 0.004, 2.65
+"""Of the flights of known faults, how many may be called unknown, and that share as a standard score."""
 _LEAST_ENGINES = 20
 """Per class, for RELM-SRC to learn from."""
 _LEAST_WEIGHT = 0.02
@@ -43,7 +45,7 @@ def gather(symptom: np.ndarray, weight: np.ndarray, evidence: np.ndarray, faults
     explained[(score < 0) & (faults.prior_[: len(lines), 3] >= ONE_SIDED)] = 0
     misfit = ((length[:, None] - explained) / (1 + faults.strays_ * explained)).min(axis=1, initial=np.inf)
     freedom = np.maximum((precision > 0).sum(axis=1) - 1, 1)
-    return Clues(symptom, evidence[:, : len(lines)], misfit / chdtri(freedom, _UNKNOWN_SHARE))
+    return Clues(symptom, evidence[:, : len(lines)], misfit / chi_square_quantile(freedom, _UNKNOWN_SCORE))
 
 
 class Namer(Stored):
@@ -88,10 +90,12 @@ class Namer(Stored):
         if not clues.evidence.size:
             return np.ones((len(clues.symptom), clues.evidence.shape[1] + 1))
         known = self._classes(clues, self._opinion(clues))
-        unknown = expit(12 * (clues.misfit / self.misfit_limit_ - 1))
+        unknown = 1 / (1 + np.exp(12 * (1 - clues.misfit / self.misfit_limit_)))
         return np.c_[known * (1 - unknown[:, None]), unknown]
 
     def _learn_shifts(self, symptom: np.ndarray, label: np.ndarray) -> None:
+        from gaspath.models.classifiers import RELMSRC
+
         self.classifier_ = RELMSRC(hidden=200, atoms_per_class=30, random_state=self.seed).fit(_bounded(symptom), label)
 
     def _opinion(self, clues: Clues) -> np.ndarray:
@@ -106,7 +110,9 @@ class Namer(Stored):
         # The stronger the evidence, the more of the gap between two classes is the error in their directions.
         strength = np.maximum(clues.evidence.max(axis=1, keepdims=True), 0)
         tempered = clues.evidence * self.sharpness_ / (1 + self.softening_ * strength)
-        return softmax(tempered + self.opinion_weight_ * opinion, axis=1)
+        logits = tempered + self.opinion_weight_ * opinion
+        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+        return odds / odds.sum(axis=1, keepdims=True)
 
 
 def _bounded(symptom: np.ndarray) -> np.ndarray:

@@ -192,7 +192,7 @@ def _judge(
         hypothesis, length = estimate(rules.directions, work, memory.filled[s], hypothesis)
         fit = Fit(direction, hypothesis, length, score > 1, whole)
         if account(rules.directions, rules.named, rules.drift, memory, s, work, fit, line, out, i) and score > 1:
-            marks.score[i], marks.lane[i] = 1 + math.log(score), out.lane[out.count[0] - 1]
+            marks.score[i], marks.lane[i] = 1 + math.log(score), out.lane[out.used[0] - 1]
     elif young >= 0:
         close(memory, s, young, out, i)
 
