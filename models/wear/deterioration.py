@@ -58,7 +58,7 @@ class _Test(NamedTuple):
     worst_miss: np.ndarray
     bars: np.ndarray
     """(memories, 2), both squared: the multiple of the noise, and the spread allowed."""
-    least_rate: float
+    drift_error: float
     step: float
     oriented: bool
     armed: bool
@@ -99,7 +99,7 @@ class Deterioration(Stored):
             fleet.noise_**-2,
             fleet.worst_miss_,
             self.bars_,
-            RATIO * (fleet.rate_ + fleet.drift_error_),
+            fleet.drift_error_,
             fleet.step_,
             fleet.wears_,
             self.armed,
@@ -110,7 +110,7 @@ class Deterioration(Stored):
         slopes, onsets = np.empty((n, *fleet.noise_.shape)), np.empty((n, 2), np.int64)
         rows = (r.slot, r.stamp, r.flight, r.block, r.usable, r.corrected, r.event, r.event_channel, flagged, age)
         memory = _Memory(*(state[f"wear_{name}"] for name in _Memory._fields))
-        _track(Lines.of(state), memory, test, rows, np.empty((2, self.directions_.max())), outcome, slopes, onsets)
+        _track(Lines.of(state), memory, test, rows, np.empty((3, self.directions_.max())), outcome, slopes, onsets)
         return [self._finding(int(i), outcome[i], slopes[i], onsets[i], age[i]) for i in np.flatnonzero(outcome)]
 
     def _finding(self, row: int, outcome: int, slope: np.ndarray, onset: np.ndarray, age: int) -> Finding:
@@ -141,9 +141,10 @@ def _telling(variance: float, step: float) -> bool:
 @kernel
 def _excess(lines: Lines, e: int, m: int, test: _Test, scatter: np.ndarray, scratch: np.ndarray) -> float:
     """How far the slope is from the fleet's, squared, with 1 the bar. It stays below 1 unless the wear is faster."""
+    # Along each direction, over the blocks that the engine reports: its slope, the scaled excess, the fleet's drift.
     k = test.directions[m]
     for j in range(k):
-        scratch[0, j] = scratch[1, j] = 0
+        scratch[0, j] = scratch[1, j] = scratch[2, j] = 0
     noise = loosest = 0.0
     for b in range(len(test.persistence)):
         gain, variance = slope_weights(lines, e, b, m)
@@ -160,17 +161,15 @@ def _excess(lines: Lines, e: int, m: int, test: _Test, scatter: np.ndarray, scra
             slope *= gain
             scratch[0, j] += slope
             scratch[1, j] += (slope - test.drift[m, b, j]) * scale
+            scratch[2, j] += test.drift[m, b, j]
     excess = rate = along = fleet = 0.0
     for j in range(k):
-        drift = 0.0
-        for b in range(len(test.persistence)):
-            drift += test.drift[m, b, j]
         excess += scratch[1, j] ** 2
         rate += scratch[0, j] ** 2
-        along += scratch[0, j] * drift
-        fleet += drift**2
+        along += scratch[0, j] * scratch[2, j]
+        fleet += scratch[2, j] ** 2
     recovering = test.oriented and along < 0 and 4 * along**2 > rate * fleet
-    excess = 0.0 if recovering else min(excess, (rate - k * noise) / test.least_rate**2)
+    excess = 0.0 if recovering else min(excess, (rate - k * noise) / (RATIO * (np.sqrt(fleet) + test.drift_error)) ** 2)
     if excess < _ORDINARY:
         return excess
     # A line through n readings has a slope of variance 12 / n³, and a step tilts it by at most 1.5 / n.

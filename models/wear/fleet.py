@@ -12,6 +12,8 @@ from gaspath.models.wear.age import ages_in
 from gaspath.models.wear.trend import LONG, MEMORIES, RECENT
 
 _MOST_DIRECTIONS = 5
+_NOISE_DOUBT = 0.2
+"""Slopes may scatter this much more than white noise would, as filled-in readings make them, with no spread in wear."""
 _LEAST_ROWS = 8
 """For a window's slope to count."""
 
@@ -119,7 +121,7 @@ class FleetWear(Stored):
                 excess += w.information @ distance - share * len(distance) * self.persistence_[b].max()
                 information += share * w.information.sum()
                 count += share * len(distance)
-            variance = max(excess - 2 * (2 * count) ** 0.5, 0) / max(information, 1)
+            variance = max(excess - 2 * (2 * count) ** 0.5 - _NOISE_DOUBT * count, 0) / max(information, 1)
             self.spread_[m] = np.sqrt(variance + self.drift_error_**2)
 
 

@@ -17,10 +17,12 @@ def wear_index(fleet: FleetWear, trends: list[Trends], reference: np.ndarray) ->
     projector, k = fleet.projector(fleet.directions_), len(fleet.directions_)
     heading = fleet.directions_ @ fleet.whiten(fleet.drift_) / fleet.rate_
     level, slope, variance = np.zeros((n, k)), np.zeros((n, memories, k)), np.full((n, memories), np.nan)
+    drift = np.zeros((n, k))
     for b, (axes, trend) in enumerate(zip(projector, trends, strict=True)):
         level += np.nan_to_num(trend.mean[:, RECENT] - reference[b]) @ axes.T
         slope += (trend.slope.reshape(-1, sensors) @ axes.T).reshape(slope.shape)
         known = np.where(np.isfinite(trend.slope_variance), trend.slope_variance, np.nan)
+        drift += np.isfinite(known[:, LONG]) * (axes @ fleet.drift_[b])
         variance = np.fmax(variance, fleet.persistence_[b].max() * known[..., 0])
     rate = np.sqrt(np.maximum((slope**2).sum(axis=2) - k * variance, 0))
     rate[~(np.sqrt(variance) < np.maximum(fleet.rate_ / 3, rate / 6))] = np.nan
@@ -28,4 +30,4 @@ def wear_index(fleet: FleetWear, trends: list[Trends], reference: np.ndarray) ->
     changed = ((slope[:, RECENT] - slope[:, LONG]) ** 2).sum(axis=1) > ordinary_distance(k) / 2 * variance[:, RECENT]
     rate = np.where(changed & ~np.isnan(rate[:, RECENT]), rate[:, RECENT], rate[:, LONG])
     seen = np.any([np.isfinite(trend.mean[:, RECENT, 0]) for trend in trends], axis=0)
-    return np.where(seen, level @ heading, np.nan), rate / fleet.rate_
+    return np.where(seen, level @ heading, np.nan), rate / np.maximum(np.linalg.norm(drift, axis=1), 1e-300)

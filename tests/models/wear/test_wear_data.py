@@ -41,6 +41,15 @@ def test_only_fast_wear_is_reported_over_a_turbofans_life(turbofan, factor, aler
     assert len(benchmark.raised(result, "deterioration")) == alerts
 
 
+def test_fast_wear_is_found_in_engines_that_report_one_regime(turbofan):
+    monitor, _, healthy = turbofan
+    for factor, alerts in ((1, 0), (4, 24)):
+        cruise = benchmark.hastened(monitor, healthy, factor).take(healthy.regime == healthy.regimes.index("cruise"))
+        pipeline = Pipeline(monitor)
+        assert len(benchmark.raised(pipeline.process(cruise), "deterioration")) == alerts
+        assert np.nanmedian(pipeline.standings().outlook["wear_rate"]) == pytest.approx(factor, rel=0.25)
+
+
 def test_a_retrained_model_takes_over_trends_and_margins(turbofan):
     monitor, retrained, healthy = turbofan
     before, after = Pipeline(monitor), Pipeline(retrained)
