@@ -128,7 +128,7 @@ class FingerprintDetector(Estimator):
     def judge(self, state: State, readings: Readings, trace: bool = False) -> Verdicts:
         envelope = self._envelope(self.gmmoc_.arrays(), self.warning_, self.ordinary_)
         results, entries = self._run(state, readings, envelope, trace)
-        marks, shift, scattered, symptom, causes = (column[: entries.count[0]] for column in entries[:-1])
+        marks, shift, scattered, symptom, causes = (column[: entries.used[0]] for column in entries[:-1])
         row, lane, severity, revised = marks.T[:4].copy()
         news = row, lane, severity.astype(np.int8), revised > 0, marks[:, 4:]
         suspects = Suspects(*news, shift, symptom, causes, scattered=scattered)
@@ -155,7 +155,8 @@ class FingerprintDetector(Estimator):
         self.leverage_ = list(fit_leverage(readings.values[rows, sensors:], floor[sensors:]))
 
         self.noise_, self.wander_ = np.r_[sd, floor[sensors:]][None], sd
-        self.doubt_, self.whitener_ = np.zeros(sensors), np.eye(sensors)
+        self.doubt_, self.blindness_ = np.zeros(sensors), np.zeros((len(floor) - sensors, sensors))
+        self.whitener_ = np.eye(sensors)
         self.scaling_ = [np.zeros(sensors), np.ones(2 * sensors), np.ones(sensors), np.ones(sensors)]
         self.taught_ = Signatures(sensors)
 
@@ -172,8 +173,13 @@ class FingerprintDetector(Estimator):
         corrected, terms = readings.corrected[rows, :sensors], len(self.leverage_[2])
         means = level.block_means(corrected)
         chance = terms * robust_sd(means) ** 2 / len(means)
-        misfit = (_MISFIT * (readings.values[rows, :sensors] - corrected).std(axis=0)) ** 2
-        self.doubt_ = (self._whitened_size(np.sqrt(chance + misfit)) / self.scaling_[1][:sensors]) ** 2
+        correction, spread = readings.values[rows, :sensors] - corrected, self.scaling_[1][:sensors]
+        misfit = (_MISFIT * correction.std(axis=0)) ** 2
+        self.doubt_ = (self._whitened_size(np.sqrt(chance + misfit)) / spread) ** 2
+        centre, scale = self.leverage_[:2]
+        z = ((readings.values[rows, sensors:] - centre) / scale).clip(-10, 10)
+        effects = np.linalg.lstsq(np.c_[z, np.ones(len(z))], correction)[0][:-1]
+        self.blindness_ = np.ascontiguousarray((2 * effects @ self.whitener_.T / spread) ** 2)
 
     def _whitened_size(self, errors: np.ndarray) -> np.ndarray:
         """The standard deviations that independent errors in the sensors have after whitening."""
@@ -197,7 +203,8 @@ class FingerprintDetector(Estimator):
         following = level.Following(
             self.anchor_, self.bound_, self.drifts_, noise, self.wander_, self.memory_, self.window_
         )
-        fitted = self.doubt_, self.whitener_, Scaling(*self.scaling_), envelope, self.taught_.arrays(), self.step_
+        fitted = self.doubt_, self.blindness_, self.whitener_, Scaling(*self.scaling_)
+        rule = stream.Rule(following, leverage, *fitted, envelope, self.taught_.arrays(), self.step_)
         kept: list[Any] = [
             part(*(state[f"fingerprint.{name}"] for name in part._fields))
             for part in (level.Levels, lanes.Lanes, stream.Memory)
@@ -216,7 +223,7 @@ class FingerprintDetector(Estimator):
         )
         rows = stream.Rows(*(np.ascontiguousarray(getattr(readings, name)) for name in stream.Rows._fields))
         scratch = np.empty((5, max(2 * sensors, len(leverage.whitener))))
-        stream.run(stream.Rule(following, leverage, *fitted), *kept, rows, results, entries, scratch)
+        stream.run(rule, kept[0], kept[1], kept[2], rows, results, entries, scratch)
         return results, entries
 
 

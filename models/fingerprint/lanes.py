@@ -96,7 +96,9 @@ def advance(
         whole = True
         for f in range(2 * sensors):
             own = answers_for(lanes, s, k, top, f % sensors)
-            work[f] = features[f] - lanes.base[s, k, f] if own else 0.0
+            # What older episodes had spilt onto this sensor may or may not still be there.
+            beyond = features[f] - lanes.base[s, k, f]
+            work[f] = 0.0 if not own else beyond if abs(beyond) < abs(features[f]) else features[f]
             whole &= own
         share = score if whole else score_of(envelope, work)
         _debounce(envelope, lanes, s, k, min(score, share))

@@ -43,7 +43,8 @@ class Levels(NamedTuple):
     """How many times its `wander` a drifting level may have moved during that gap."""
     recent: np.ndarray
     """A short average of the deviations."""
-    recent_square: np.ndarray
+    unrest: np.ndarray
+    """Their variance about that average."""
 
 
 def fields(sensors: int) -> dict[str, Field]:
@@ -54,7 +55,7 @@ def fields(sensors: int) -> dict[str, Field]:
         "parked": Field(np.float64, (1, sensors), np.nan, Meaning.READING),
         "slack": Field(np.float64),
         "recent": Field(np.float64, (sensors,)),
-        "recent_square": Field(np.float64, (sensors,)),
+        "unrest": Field(np.float64, (sensors,)),
     }
 
 
@@ -106,8 +107,9 @@ def follow(
                 levels.origin[s, 0, j] = level
         out[j] = x[j] - level
         rate = min(1.0, 4 / rule.window)
-        levels.recent[s, j] += rate * (out[j] - levels.recent[s, j])
-        levels.recent_square[s, j] += rate / 2 * (out[j] ** 2 - levels.recent_square[s, j])
+        swing = out[j] - levels.recent[s, j]
+        levels.recent[s, j] += rate * swing
+        levels.unrest[s, j] += rate / 4 * (swing**2 - levels.unrest[s, j])
 
 
 @kernel
@@ -126,4 +128,4 @@ def rebase(rule: Following, levels: Levels, s: int, event: int, faulty: bool) ->
         implicated = abs(levels.recent[s, j]) > IMPLICATED / 2 * rule.wander[j]
         if not (event == Event.WASH and faulty and implicated):
             levels.learnt[s, j], levels.origin[s, 0, j] = 0, np.inf
-            levels.recent[s, j] = levels.recent_square[s, j] = 0.0
+            levels.recent[s, j] = levels.unrest[s, j] = 0.0

@@ -34,7 +34,11 @@ from gaspath.models.stages import LANES
 from gaspath.models.state import Field, Meaning
 
 _GROWTH = 1.5
-"""An alert is revised when its largest shift is this many times what it has said of that sensor."""
+"""An alert is revised when its most telling shift is this many times what it has said of that sensor."""
+_MOST_PAST = 30.0
+"""Rows far outside the training conditions hardly move the level, so they add only this much doubt to it."""
+_TELLING = 4.0
+"""Healthy standard deviations. A sensor whose features have moved less is evidence only if none has moved more."""
 
 
 class Rule(NamedTuple):
@@ -42,6 +46,8 @@ class Rule(NamedTuple):
     leverage: Leverage
     doubt: np.ndarray
     """(sensors,): the baseline's squared error per unit of excess leverage, against a window mean's variance."""
+    blindness: np.ndarray
+    """(conditions, sensors): likewise, its squared error while a condition is masked."""
     whitener: np.ndarray
     scaling: Scaling
     envelope: Envelope
@@ -56,6 +62,8 @@ class Memory(NamedTuple):
     unflagged: np.ndarray
     last: np.ndarray
     conditions: np.ndarray
+    past_excess: np.ndarray
+    """The excess leverage of the rows that the level was learnt from."""
     tally: np.ndarray
     told_severity: np.ndarray
     told_cause: np.ndarray
@@ -70,6 +78,7 @@ class Rows(NamedTuple):
     usable: np.ndarray
     values: np.ndarray
     corrected: np.ndarray
+    masked: np.ndarray
     event: np.ndarray
     event_channel: np.ndarray
 
@@ -93,7 +102,7 @@ class Entries(NamedTuple):
     scattered: np.ndarray
     symptom: np.ndarray
     causes: np.ndarray
-    count: np.ndarray
+    used: np.ndarray
 
 
 def fields(sensors: int, conditions: int, room: int, classes: int) -> dict[str, Field]:
@@ -104,6 +113,7 @@ def fields(sensors: int, conditions: int, room: int, classes: int) -> dict[str, 
         "unflagged": Field(np.int64),
         "last": Field(np.int64, (4,), ABSENT),
         "conditions": Field(np.float64, (conditions,), np.nan),
+        "past_excess": Field(np.float64, (), 0, Meaning.DERIVED),
         "tally": Field(np.float64, (LANES, classes + 1, 3), 0, Meaning.DERIVED),
         "told_severity": Field(np.int8, (LANES,)),
         "told_cause": Field(np.int32, (LANES,), -1, Meaning.DERIVED),
@@ -141,10 +151,15 @@ def run(
             park(following, levels, s, gap)
             _restart(lanes, memory, s, i, False, entries)
 
+        held = top >= 0 and memory.unflagged[s] < window
         excess = excess_leverage(rule.leverage, rows.values[i], terms)
         for j in range(sensors):
-            trust[j] = 1 / math.sqrt(1 + excess * rule.doubt[j]) if excess > 0 else 1.0
-        held = top >= 0 and memory.unflagged[s] < window
+            doubt = (excess + memory.past_excess[s]) * rule.doubt[j]
+            for a in range(len(rule.blindness)):
+                doubt += rule.blindness[a, j] if rows.masked[i, sensors + a] else 0.0
+            trust[j] = 1 / math.sqrt(1 + doubt)
+        if not held:
+            memory.past_excess[s] += (min(excess, _MOST_PAST) - memory.past_excess[s]) / (levels.learnt[s, 0] + 1)
         follow(following, levels, s, rows.corrected[i], trust, min(memory.seen[s], window), held, deviation)
         whiten(rule.whitener, deviation, z)
         for j in range(sensors):
@@ -200,7 +215,7 @@ def _describe(
 ) -> None:
     """Name lane k's episode, and make an entry if there is news or one is due."""
     sensors, window, top, age = len(z), rule.following.window, newest(lanes, s), lanes.age[s, k]
-    m, tally = entries.count[0], memory.tally[s, k]
+    m, tally = entries.used[0], memory.tally[s, k]
     # An episode keeps its name while a newer one lies on top of it.
     if len(rule.classes.axes) and ((flagged and k == top) or tally[-1, 1] == 0):
         for j in range(sensors):
@@ -213,35 +228,62 @@ def _describe(
     if not (risen or cause != memory.told_cause[s, k] or age % window == 0):
         return
 
-    size = 0.0
+    first = _weigh(rule, levels, lanes, s, k, features, entries.shift[m, 0], entries.scattered[m], z)
+    grown = flagged and not risen and age % window == 0 and z[first] > _GROWTH * memory.told_size[s, k, first]
+    grown &= math.hypot(features[first], features[sensors + first]) > _TELLING
     for j in range(sensors):
-        noise = rule.following.noise[j]
-        work[j] = levels.recent[s, j] if answers_for(lanes, s, k, top, j) else 0.0
-        growth = math.sqrt(max(levels.recent_square[s, j] - levels.recent[s, j] ** 2, 0.0)) - noise
-        scattered = answers_for(lanes, s, k, top, j) and features[sensors + j] > 3 and growth > abs(work[j]) / 2
-        scattered &= features[sensors + j] > abs(features[j])
-        entries.scattered[m, j], entries.shift[m, 0, j] = scattered, growth if scattered else work[j]
-        size = max(size, abs(entries.shift[m, 0, j]) / noise)
-    grown, most_told = False, 0.0
-    for j in range(sensors):
-        most_told = max(most_told, memory.told_size[s, k, j])
-        z[j] = abs(entries.shift[m, 0, j]) / rule.following.noise[j]
-        grown |= z[j] == size > _GROWTH * memory.told_size[s, k, j]
-    grown &= flagged and not risen and age % window == 0 and size > most_told / 2
+        grown &= z[first] > memory.told_size[s, k, j] / 3
     # Entries thin out with age, since a network that names faults may be run on each.
     if risen or grown or cause != memory.told_cause[s, k] or age <= 4 * window or age % (16 * window) == 0:
         for j in range(sensors if risen or grown else 0):
             memory.told_size[s, k, j] = max(z[j], memory.told_size[s, k, j] if age else 0.0)
         memory.told_cause[s, k] = cause
+        for j in range(sensors):
+            work[j] = levels.recent[s, j] if answers_for(lanes, s, k, top, j) else 0.0
         whiten(rule.whitener, work, entries.symptom[m])
         _enter(lanes, memory, s, k, i, grown, entries)
 
 
 @kernel
+def _weigh(
+    rule: Rule,
+    levels: Levels,
+    lanes: Lanes,
+    s: int,
+    k: int,
+    features: np.ndarray,
+    shift: np.ndarray,
+    scattered: np.ndarray,
+    sizes: np.ndarray,
+) -> int:
+    """Lane k's evidence, in the sensors' units and as `sizes` against their noise. Returns the most telling sensor.
+
+    A sensor that adds little to the score is left out, however much it happens to be swinging.
+    """
+    sensors, top, first, lately = len(sizes), newest(lanes, s), 0, lanes.usual[s]
+    for j in range(sensors):
+        size = max(math.hypot(features[j], features[sensors + j]), math.hypot(lately[j], lately[sensors + j]))
+        sizes[j] = size if answers_for(lanes, s, k, top, j) else -1.0
+        if sizes[j] > sizes[first]:
+            first = j
+    least = max(sizes[first] / 3, min(sizes[first], _TELLING))
+    for j in range(sensors):
+        noise, move = rule.following.noise[j], levels.recent[s, j]
+        growth = math.sqrt(levels.unrest[s, j]) - noise
+        # A step widens the window's scatter too, but only while it passes through.
+        lasting = lanes.settled[s] > rule.following.window and lately[sensors + j] > 2 * abs(lately[j]) + 3
+        wider = features[sensors + j] > abs(features[j])
+        scattered[j] = (lasting and growth > abs(move) / 4) or (wider and growth > abs(move) / 2)
+        shift[j] = 0.0 if sizes[j] < least else growth if scattered[j] else move
+        sizes[j] = abs(shift[j]) / noise
+    return first
+
+
+@kernel
 def _enter(lanes: Lanes, memory: Memory, s: int, k: int, i: int, revised: bool, entries: Entries) -> None:
-    m, severity = entries.count[0], lanes.severity[s, k]
+    m, severity = entries.used[0], lanes.severity[s, k]
     mark = entries.marks[m]
     mark[0], mark[1], mark[2], mark[3] = i, k, severity, revised
     mark[4], mark[5] = lanes.onset[s, k, 0], lanes.onset[s, k, 1]
     memory.told_severity[s, k] = severity
-    entries.count[0] += 1
+    entries.used[0] += 1
