@@ -13,8 +13,6 @@ import numpy as np
 from gaspath.models.errors import InputError
 from gaspath.streaming.kafka.settings import KafkaSettings
 
-BATCH = 20_000
-"""The most messages that one poll returns."""
 MAX_REQUEST = 4 << 20
 PATIENCE = 60
 """Seconds after which a call to the cluster, or an open transaction, is given up."""
@@ -80,7 +78,7 @@ class Batch(NamedTuple):
 class Reader(Protocol):
     """Reads committed messages from given offsets, outside any group."""
 
-    def poll(self, timeout: float) -> Batch: ...
+    def poll(self, timeout: float, limit: int) -> Batch: ...
 
     def positions(self) -> dict[int, int]:
         """Per partition, the offset after all that `poll` has returned or passed over."""

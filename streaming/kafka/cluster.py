@@ -51,7 +51,7 @@ class Cluster:
             except (KafkaError, ssl.SSLError) as error:
                 raise KafkaFailure(
                     f"Cannot connect to Kafka at {settings.bootstrap_servers} with {settings.security_protocol}: "
-                    f"{complaints[-1] if complaints else error}. Check that it is running, and check "
+                    f"{complaints[0] if complaints else error}. Check that it is running, and check "
                     "--bootstrap-servers and the security settings in docs/kafka.md."
                 ) from None
 

@@ -10,7 +10,6 @@ import numpy as np
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
 from gaspath.streaming.kafka.client import (
-    BATCH,
     MAX_REQUEST,
     PATIENCE,
     Assignment,
@@ -74,15 +73,20 @@ class Reader:
     @_translated()
     def __init__(self, settings: KafkaSettings, topic: str, offsets: Mapping[int, int], bounded: bool) -> None:
         # The client insists on a group id, but without a subscription or a commit it leaves that group alone.
-        tuning = {"enable.partition.eof": bounded, "fetch.queue.backoff.ms": 10, "fetch.max.bytes": 16 << 20}
+        tuning = {
+            "enable.partition.eof": bounded,
+            "fetch.queue.backoff.ms": 10,
+            "fetch.max.bytes": 8 << 20,
+            "queued.max.messages.kbytes": 24 << 10,
+        }
         self._consumer = kafka.Consumer(_consumer(settings) | tuning)
         self._partitions = [TopicPartition(topic, partition, offset) for partition, offset in offsets.items()]
         self._consumer.assign(self._partitions)
         self._reached = dict(offsets)
 
     @_translated()
-    def poll(self, timeout: float) -> Batch:
-        messages: list[Any] = self._consumer.consume(BATCH, timeout)
+    def poll(self, timeout: float, limit: int) -> Batch:
+        messages: list[Any] = self._consumer.consume(limit, timeout)
         if any(map(kafka.Message.error, messages)):
             messages = [message for message in messages if not self._is_end(message)]
 

@@ -27,7 +27,7 @@ def read_alerts(settings: KafkaSettings | None = None, *, past: bool = True, fol
         starts = cluster.starts(topic, partitions) if past else ends
     if follow:
         with closing(client(settings).Reader(settings, topic, starts, False)) as reader:
-            yield from _parsed(reader.poll(0.1) for _ in count())
+            yield from _parsed(reader.poll(0.1, 1000) for _ in count())
     else:
         yield from _parsed(scan(settings, topic, starts, ends))
 

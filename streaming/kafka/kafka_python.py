@@ -1,5 +1,6 @@
 """The client interface on kafka-python."""
 
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import chain
@@ -7,10 +8,10 @@ from typing import Any
 
 import numpy as np
 from kafka import ConsumerRebalanceListener, KafkaConsumer, KafkaProducer, OffsetAndMetadata, TopicPartition
-from kafka.errors import AuthorizationError, KafkaError
+from kafka.errors import AuthorizationError, KafkaConnectionError, KafkaError
+from kafka.net.compat import KafkaNetClient
 
 from gaspath.streaming.kafka.client import (
-    BATCH,
     MAX_REQUEST,
     PATIENCE,
     Assignment,
@@ -69,15 +70,15 @@ def _consumer(settings: KafkaSettings) -> dict[str, Any]:
 class Reader:
     @translated()
     def __init__(self, settings: KafkaSettings, topic: str, offsets: Mapping[int, int], bounded: bool) -> None:
-        self._consumer = KafkaConsumer(**_consumer(settings), max_poll_records=BATCH, fetch_max_bytes=16 << 20)
+        self._consumer = KafkaConsumer(**_consumer(settings), fetch_max_bytes=8 << 20)
         self._partitions = [TopicPartition(topic, partition) for partition in offsets]
         self._consumer.assign(self._partitions)
         for partition in self._partitions:
             self._consumer.seek(partition, offsets[partition.partition])
 
     @translated()
-    def poll(self, timeout: float) -> Batch:
-        polled = self._consumer.poll(timeout * 1000)
+    def poll(self, timeout: float, limit: int) -> Batch:
+        polled = self._consumer.poll(timeout * 1000, limit)
         messages = list(chain.from_iterable(polled.values()))
 
         def message(row: int) -> Message:
@@ -151,6 +152,16 @@ class Member(ConsumerRebalanceListener):
         self._consumer.close(timeout_ms=2000)
 
 
+class _Network(KafkaNetClient):
+    def await_ready(self, node_id: object, timeout_ms: int = 30_000) -> bool:
+        """The producer of 3.0.13 retries a transaction's request when this is false, but drops it when this raises."""
+        try:
+            return super().await_ready(node_id, timeout_ms)
+        except KafkaConnectionError:
+            time.sleep(0.01)
+            return False
+
+
 class Writer:
     BUFFER = 32 << 20
     """Bytes that may wait to be sent. The client itself sets no bound."""
@@ -162,6 +173,7 @@ class Writer:
         self._bytes = 0
         self._producer = KafkaProducer(
             **connection(settings),
+            kafka_client=_Network,
             enable_idempotence=True,
             transactional_id=transactional_id,
             transaction_timeout_ms=PATIENCE * 1000,

@@ -9,7 +9,7 @@ import numpy as np
 
 from gaspath.models.errors import InputError
 from gaspath.streaming.kafka.client import Batch
-from gaspath.streaming.kafka.cluster import Cluster, Topic
+from gaspath.streaming.kafka.cluster import Cluster
 from gaspath.streaming.kafka.scan import scan
 from gaspath.streaming.kafka.shard import Shard
 from gaspath.streaming.kafka.state_topic import BOOKMARK, LAYOUT, RESERVED, Bookmark
@@ -17,15 +17,13 @@ from gaspath.streaming.kafka.topics import NOTE, require_partitions
 
 log = logging.getLogger(__name__)
 
-ROWS_AT_ONCE = 2000
-
 
 class Restore:
     """`committed` is the group's offsets and notes, which must have been read first."""
 
-    def __init__(self, cluster: Cluster, records: Topic, shard: Shard, committed: dict[int, tuple[int, str]]) -> None:
+    def __init__(self, cluster: Cluster, shard: Shard, committed: dict[int, tuple[int, str]]) -> None:
         self._cluster, self._settings = cluster, cluster.settings
-        self._records, self._shard, self._committed = records, shard, committed
+        self._records, self._shard, self._committed = shard.records, shard, committed
         self._layouts: dict[str, bytes] = {}
         self._bookmarks: dict[int, Bookmark] = {}
         self._written: dict[str, int] = {}
@@ -72,17 +70,14 @@ class Restore:
             else:
                 rows[engine] = message.value, partition
                 self._written[engine] = message.timestamp
-        engines = list(rows)
-        for start in range(0, len(engines), ROWS_AT_ONCE):
-            some = engines[start : start + ROWS_AT_ONCE]
-            with shard.metrics.lock:
-                try:
-                    shard.fleet.restore(some, [rows[engine][0] for engine in some], self._layouts)
-                except InputError as error:
-                    raise InputError(f"Cannot take over the state in {self._settings.state}. {error}") from None
-            slots = np.array([shard.fleet.slots[engine] for engine in some])
-            shard.homes(slots)
-            shard.home[slots] = [rows[engine][1] for engine in some]
+        with shard.metrics.lock:
+            try:
+                shard.fleet.restore(list(rows), [value for value, _ in rows.values()], self._layouts)
+            except InputError as error:
+                raise InputError(f"Cannot take over the state in {self._settings.state}. {error}") from None
+        slots = shard.fleet.find(list(rows))
+        shard.homes(slots)
+        shard.home[slots] = [partition for _, partition in rows.values()]
 
     def _forget(self, engine: str) -> None:
         """A tombstone is how an operator retires an engine."""

@@ -7,35 +7,40 @@ from contextlib import ExitStack, closing, suppress
 
 import numpy as np
 
-from gaspath.streaming.kafka.client import BATCH, Assignment, Batch, KafkaFailure, Reader, client
+from gaspath.streaming.kafka.client import Assignment, Batch, KafkaFailure, Reader, client
 from gaspath.streaming.kafka.cluster import Cluster
 from gaspath.streaming.kafka.decoding import Decoder
 from gaspath.streaming.kafka.messages import alert_message, dead_letter
 from gaspath.streaming.kafka.restore import Restore
 from gaspath.streaming.kafka.shard import Shard
-from gaspath.streaming.kafka.topics import partition_of, require_partitions, worker_topics
+from gaspath.streaming.kafka.topics import require_partitions, worker_topics
 from gaspath.streaming.kafka.transaction import Transaction
+from gaspath.streaming.metrics import Metrics
 
 log = logging.getLogger(__name__)
 
+BATCH = 10_000
 POLL = 0.05
+CHECK_EVERY = 10.0
 COMMIT_EVERY = 1.0
 COMMIT_AT_LEAST_EVERY = 5.0
 """In a backlog, commits are spaced so that they take a tenth of the time, up to this many seconds apart."""
 
 
 class Session:
-    def __init__(
-        self, cluster: Cluster, name: str, shard: Shard, decoder: Decoder, stopping: Callable[[], bool]
-    ) -> None:
-        self._cluster, self._name, self._shard, self._decoder, self._stopping = cluster, name, shard, decoder, stopping
-        self._settings, self._metrics = cluster.settings, shard.metrics
+    def __init__(self, cluster: Cluster, name: str, metrics: Metrics, stopping: Callable[[], bool]) -> None:
+        self._cluster, self._name, self._metrics, self._stopping = cluster, name, metrics, stopping
+        self._settings = cluster.settings
         self._client = client(self._settings)
+        self._decoder = Decoder(metrics.pipeline.profile)
         self._topics = worker_topics(cluster)
-        self._check_placement = True
+        self._checked = time.monotonic()
+        self._shard = Shard(metrics, self._topics.records)
 
     def run(self) -> None:
         with ExitStack() as connections:
+            # Even a commit that seemed to fail may have happened. Only the state topic knows.
+            connections.callback(self._shard.keep, [])
             self._writer = self._client.Writer(self._settings, self._name)
             connections.callback(_quietly, self._writer.close)
             self._member = self._client.Member(self._settings, self._name)
@@ -63,7 +68,7 @@ class Session:
         # Where the offset is still ours, nobody has touched the state since.
         shard.keep(p for p, (offset, _) in committed.items() if shard.offsets.get(p) == offset)
         if gained := [p for p in assignment.partitions if p not in shard.offsets]:
-            with closing(Restore(self._cluster, self._topics.records, shard, committed).steps(gained)) as steps:
+            with closing(Restore(self._cluster, shard, committed).steps(gained)) as steps:
                 return all(self._holds(assignment) for _ in steps)
         return True
 
@@ -87,16 +92,19 @@ class Session:
             while True:
                 transaction = Transaction(self._settings, self._topics, shard)
                 while True:
-                    batch = reader.poll(POLL)
+                    batch = reader.poll(POLL, BATCH)
                     if batch.values:
                         self._process(batch, transaction)
                     age = time.monotonic() - transaction.began
                     if age >= patience or transaction.full or self._stopping():
                         break
                     due = transaction.has_alerts or age >= COMMIT_EVERY
-                    if due and len(batch.values) < BATCH and sum(_lag(reader).values()) < BATCH // 10:
+                    if due and len(batch.values) < BATCH and sum(_lag(reader).values()) < BATCH // 5:
                         break
                 self._metrics.lag(_lag(reader))
+                # Strangers may be engines that added partitions have sent away from their state.
+                if transaction.has_strangers or time.monotonic() - self._checked > CHECK_EVERY:
+                    self._check_records_topic()
                 if (offsets := reader.positions()) != shard.offsets:
                     seconds = self._commit(transaction, offsets, assignment)
                     patience = min(max(COMMIT_EVERY, 10 * seconds), COMMIT_AT_LEAST_EVERY)
@@ -117,9 +125,7 @@ class Session:
                 reason = "The worker holds as many engines as it may. Raise --max-engines, or add workers."
                 rejected = dict(sorted((rejected | dict.fromkeys(rows[refused].tolist(), reason)).items()))
                 slots, partitions = slots[~refused], partitions[~refused]
-            if len(new := self._shard.settle(slots, partitions)):
-                transaction.has_new_engines = True
-                self._note_placement(new)
+            transaction.has_strangers |= self._shard.settle(slots, partitions)
             transaction.changed(slots)
             timestamps = np.full(len(records), -1)
             for alert, row in zip(result.alerts, result.alert_rows, strict=True):
@@ -131,27 +137,15 @@ class Session:
             transaction.add(dead_letter(batch.message(row), reason, settings, topics))
         metrics.dead_lettered(len(rejected), undecoded)
 
-    def _note_placement(self, slots: np.ndarray) -> None:
-        """No worker sees another's engines, so this is the only sign of one that is split between two workers."""
-        for slot in slots[:100].tolist() if self._check_placement else ():
-            engine, home = self._shard.fleet.ids[slot], self._shard.home[slot]
-            if home != (usual := partition_of(engine.encode(), self._topics.records)):
-                self._check_placement = False
-                log.warning(
-                    "Engine %r came on partition %d, but Java clients and gaspath's commands would send it to %d. "
-                    "An engine must keep to one partition. With librdkafka, set partitioner=murmur2_random.",
-                    *(engine, home, usual),
-                )
-                return
+    def _check_records_topic(self) -> None:
+        now, before = self._cluster.topic(self._settings.records), self._topics.records
+        if now is None or now.id != before.id:
+            raise KafkaFailure(f"{self._settings.records} was deleted")
+        require_partitions(self._cluster, before.partitions, now.partitions)
+        self._checked = time.monotonic()
 
     def _commit(self, transaction: Transaction, offsets: dict[int, int], assignment: Assignment) -> float:
         began = time.monotonic()
-        if transaction.has_new_engines:
-            # They may be old engines that added partitions have sent here.
-            now, before = self._cluster.topic(self._settings.records), self._topics.records
-            if now is None or now.id != before.id:
-                raise KafkaFailure(f"{self._settings.records} was deleted")
-            require_partitions(self._cluster, before.partitions, now.partitions)
         transaction.commit(self._writer, offsets, assignment.generation)
         seconds = time.monotonic() - began
         self._metrics.committed(seconds)

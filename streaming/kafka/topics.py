@@ -10,7 +10,7 @@ from gaspath.streaming.kafka.cluster import Cluster, Topic
 STATE = {
     "cleanup.policy": "compact",
     # The newest segment is never compacted, and a restore has to read all of it.
-    "segment.bytes": str(32 << 20),
+    "segment.bytes": str(16 << 20),
     "segment.ms": "3600000",
     "min.cleanable.dirty.ratio": "0.3",
 }

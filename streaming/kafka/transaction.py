@@ -23,7 +23,8 @@ class Transaction:
         self._state, self._topics, self._shard = settings.state, topics, shard
         self.began = time.monotonic()
         self.has_alerts = False
-        self.has_new_engines = False
+        self.has_strangers = False
+        """Whether an engine came on a partition where it was not known."""
         self._messages: list[Outgoing] = []
         self._bytes = 0
         self._slots: list[np.ndarray] = []
@@ -57,11 +58,10 @@ class Transaction:
         for partition in homes - shard.described:
             model_id = shard.metrics.pipeline.monitor.model_id
             writer.send(self._state, LAYOUT + model_id.encode(), shard.fleet.layout, partition)
-        ids = shard.fleet.ids
         for start in range(0, len(slots), ROWS_AT_ONCE):
             some = slots[start : start + ROWS_AT_ONCE]
             for slot, row, home in zip(some.tolist(), shard.fleet.dump(some), shard.home[some].tolist(), strict=True):
-                writer.send(self._state, ids[slot].encode(), row, home)
+                writer.send(self._state, shard.engine(slot).encode(), row, home)
         for partition, offset in offsets.items():
             bookmark = Bookmark(records.id, records.partitions, offset)
             writer.send(self._state, BOOKMARK, msgspec.json.encode(bookmark), partition)

@@ -10,10 +10,8 @@ import numpy as np
 from gaspath.models.records import Records
 from gaspath.streaming.kafka.client import KafkaFailure, client_name
 from gaspath.streaming.kafka.cluster import Cluster
-from gaspath.streaming.kafka.decoding import Decoder
 from gaspath.streaming.kafka.session import Session
 from gaspath.streaming.kafka.settings import KafkaSettings
-from gaspath.streaming.kafka.shard import Shard
 from gaspath.streaming.metrics import Metrics
 from gaspath.streaming.pipeline import Pipeline
 
@@ -30,7 +28,6 @@ class Worker:
         self.metrics = metrics or Metrics(pipeline)
         self.name = f"{self.settings.topic_prefix}.worker.{uuid.uuid4().hex[:12]}"
         """Its client id in the group, and its transactional id."""
-        self._decoder = Decoder(pipeline.profile)
         self._stopping = False
 
     def stop(self) -> None:
@@ -42,24 +39,21 @@ class Worker:
         settings, metrics = self.settings, self.metrics
         log.info("Worker %s reads %s with %s.", self.name, settings.records, client_name(settings))
         _warm_up(metrics.pipeline)
-        shard = Shard(metrics)
         connected = False
         while not self._stopping:
             try:
                 with closing(Cluster(settings)) as cluster:
                     connected = True
-                    Session(cluster, self.name, shard, self._decoder, lambda: self._stopping).run()
+                    Session(cluster, self.name, metrics, lambda: self._stopping).run()
             except KafkaFailure as failure:
                 if not connected:
                     raise
-                # Even a commit that seemed to fail may have happened. Only the state topic knows.
                 log.warning("%s. Going back to the last commit.", str(failure).rstrip("."))
                 metrics.aborted()
                 metrics.beat()
                 time.sleep(0.5)
             finally:
                 metrics.ready = False
-                shard.keep([])
 
 
 def _warm_up(pipeline: Pipeline) -> None:

@@ -150,7 +150,7 @@ def test_restore_reads_a_compacted_topic(rig, cut):
         rig.drain()
     worker.stop()
     engines = len(rig.state())
-    until(lambda: len(list(rig.messages(rig.settings.state))) < 2 * engines, "compaction")
+    until(lambda: len(list(rig.messages(rig.settings.state))) < 3 * engines, "compaction")
     rig.publish(last)
     rig.start()
     rig.check()

@@ -1,6 +1,7 @@
 """Topics and offsets that are not as the worker left them."""
 
 import signal
+import time
 
 import pytest
 from kafka import TopicPartition
@@ -49,10 +50,10 @@ def used(rig, cut):
 def test_records_that_expire_unread_are_counted_and_state_is_kept(rig, cut):
     first, lost, last = cut(3)
     rig.publish(first)
-    worker = rig.start("freeze after Writer.commit 1", session_timeout=30).freezes()
-    assert sum(rig.offsets().values()) == len(first)
-    # Small fetches are answered at once, and a frozen client asks for no more: it cannot have these.
-    rig.send(rig.settings.records, [(b"", b"", 0)])
+    worker = rig.start(session_timeout=60)
+    rig.drain()
+    worker.signal(signal.SIGSTOP)
+    time.sleep(1)  # The broker answers its last fetch within half a second, and a frozen client asks for no more.
     rig.publish(lost)
     rig.sent.pop()
     with rig.admin() as admin:
@@ -62,7 +63,7 @@ def test_records_that_expire_unread_are_counted_and_state_is_kept(rig, cut):
     worker.signal(signal.SIGCONT)
     rig.check()
     assert "expired unread" in worker.log
-    assert len(lost) <= worker.metric("missed_offsets_total") <= len(lost) + 1
+    assert worker.metric("missed_offsets_total") == len(lost)
 
 
 def test_without_the_groups_offsets_a_worker_goes_on_from_its_state(used, cut):
