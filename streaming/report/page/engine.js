@@ -82,13 +82,15 @@ class EnginePage {
       when(alert.cleared),
     ]);
     const list = (some) => table(["Alert", "Kind", "Finding", "Causes", "Onset", "Raised", "Cleared"], some);
-    const shown = Math.max(ALERTS_SHOWN, alerts.filter((alert) => alert.open).length);
+    const open = alerts.filter((alert) => alert.open).length;
+    const shown = Math.max(ALERTS_SHOWN, Math.min(open, 2 * ALERTS_SHOWN));
     const rest = rows.slice(shown);
+    const summary = `${counted(rest.length, "more alert")}, ${open > shown ? `${open - shown} still open` : "cleared"}`;
     return html(
       "section",
       { id: "alerts" },
       list(rows.slice(0, shown)),
-      rest.length > 0 && html("details", {}, html("summary", {}, counted(rest.length, "more cleared alert")), list(rest)),
+      rest.length > 0 && html("details", {}, html("summary", {}, summary), list(rest)),
       omitted > 0 && note(`${counted(omitted, "earlier alert")}, all cleared, left out.`),
     );
   }
