@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gaspath.models.compiled import kernel
+from gaspath.models.compiled import inlined, kernel
 from gaspath.models.covariance import robust_sd
 from gaspath.models.estimator import Estimator
 
@@ -74,7 +74,7 @@ def polynomial_terms(z: np.ndarray) -> np.ndarray:
     return np.c_[np.ones(len(z)), z, z[:, first] * z[:, second]]
 
 
-@kernel
+@inlined
 def correct(surface: Surface, r: int, values: np.ndarray, out: np.ndarray) -> None:
     """Correct one record (channels,) of regime r into `out`."""
     sensors, conditions = surface.coefficients.shape[2], surface.centre.shape[1]

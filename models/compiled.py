@@ -1,17 +1,28 @@
-"""How per-record loops are compiled."""
+"""How per-record loops are compiled.
+
+Compiled code allocates nothing: callers hand it its outputs and its scratch space, so Numba's reference counting can
+be left out. There is no fast-math, so a row gives the same bits in a batch of any size.
+"""
 
 from collections.abc import Callable
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
 
 F = TypeVar("F", bound=Callable[..., object])
+_COMMON: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
 def kernel(function: F) -> F:
-    """Compile a function that allocates nothing: callers hand it its outputs and its scratch space.
+    """Called from Python, and cached on disk."""
+    return cast(F, numba.njit(cache=True, nogil=True, **_COMMON)(function))
 
-    Without Numba's reference counting, passing tuples of arrays between kernels costs nothing.
-    There is no fast-math, so a row gives the same bits in a batch of any size.
-    """
-    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function))  # type: ignore[call-overload]
+
+def routine(function: F) -> F:
+    """Called from compiled code alone. Leaving out the Python entry point halves the time to compile it."""
+    return cast(F, numba.njit(no_cpython_wrapper=True, **_COMMON)(function))
+
+
+def inlined(function: F) -> F:
+    """A routine that runs for every record, where passing it tuples of arrays would cost more than its work."""
+    return cast(F, numba.njit(no_cpython_wrapper=True, forceinline=True, **_COMMON)(function))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gaspath.models.baseline import Surface, correct
-from gaspath.models.compiled import kernel
+from gaspath.models.compiled import inlined, routine
 
 
 class Scratch(NamedTuple):
@@ -21,7 +21,7 @@ class Scratch(NamedTuple):
         return cls(*floats, np.empty(channels, np.int64), np.empty(channels, np.bool_))
 
 
-@kernel
+@inlined
 def whiten(whitener: np.ndarray, x: np.ndarray, centre: np.ndarray, out: np.ndarray) -> float:
     """out = whitener·(x - centre), for a lower-triangular whitener. Returns its squared length."""
     length = 0.0
@@ -34,7 +34,7 @@ def whiten(whitener: np.ndarray, x: np.ndarray, centre: np.ndarray, out: np.ndar
     return length
 
 
-@kernel
+@routine
 def fill(
     surface: Surface,
     r: int,
@@ -78,7 +78,7 @@ def fill(
     return length
 
 
-@kernel
+@routine
 def _least_squares(rows: np.ndarray, target: np.ndarray, count: int, system: np.ndarray) -> None:
     """Leaves in system[:count, count] the weights of rows[:count] whose sum is nearest to the target."""
     for j in range(count):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gaspath.models.baseline import Surface
-from gaspath.models.compiled import kernel
+from gaspath.models.compiled import routine
 from gaspath.models.filling import Scratch, fill
 
 JUMP = 5.5
@@ -28,7 +28,7 @@ def least_jump(blocks: int) -> float:
     return max(JUMP, 4.7 * blocks**0.5)
 
 
-@kernel
+@routine
 def is_backed(previous: np.ndarray, residual: np.ndarray, length: float) -> bool:
     """Whether the engine's latest record in some block, (blocks, channels) whitened, mostly leant the same way."""
     for b in range(len(previous)):
@@ -42,7 +42,7 @@ def is_backed(previous: np.ndarray, residual: np.ndarray, length: float) -> bool
     return False
 
 
-@kernel
+@routine
 def culprit(
     surface: Surface,
     r: int,

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gaspath.models.compiled import kernel
+from gaspath.models.compiled import inlined, kernel
 from gaspath.models.records import ABSENT, Event, Records
 from gaspath.models.stages import Status
 from gaspath.models.state import Field, State
@@ -90,7 +90,7 @@ def _order(
         flight[i] = memory.flight[s]
 
 
-@kernel
+@inlined
 def _place(memory: _Memory, s: int, axis: int, key: int, identity: int, bit: int, whole: int, leap: float) -> Status:
     last, seen, before = memory.last[s, axis], memory.blocks_seen[s], memory.before_leap[s]
     ahead = float(key) - float(last)
@@ -122,13 +122,13 @@ def _place(memory: _Memory, s: int, axis: int, key: int, identity: int, bit: int
     return Status.NORMAL
 
 
-@kernel
+@inlined
 def _remember(memory: _Memory, s: int, identity: int) -> None:
     memory.identities[s, memory.next_identity[s]] = identity
     memory.next_identity[s] = (memory.next_identity[s] + 1) % REMEMBERED
 
 
-@kernel
+@inlined
 def _is_remembered(memory: _Memory, s: int, identity: int) -> bool:
     found = False
     for k in range(REMEMBERED):
@@ -136,7 +136,7 @@ def _is_remembered(memory: _Memory, s: int, identity: int) -> bool:
     return found
 
 
-@kernel
+@inlined
 def _is_blank(row: np.ndarray) -> bool:
     for value in row:  # noqa: SIM110 (Numba compiles no generator expressions)
         if value == value:

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gaspath.models.baseline import Baseline, Surface
-from gaspath.models.compiled import kernel
+from gaspath.models.baseline import Baseline, Surface, correct
+from gaspath.models.compiled import inlined, kernel, routine
 from gaspath.models.covariance import ordinary_distance, robust_covariance, whitener
-from gaspath.models.filling import Scratch, fill
+from gaspath.models.filling import Scratch, fill, whiten
 from gaspath.models.jumps import JUMP, NONE, SEVERAL, Row, culprit, is_backed, least_jump
 from gaspath.models.model_file import Stored
 from gaspath.models.records import Event
@@ -196,19 +196,24 @@ def _check(
             continue
         values, corrected, masked, flaw = readings.values[i], readings.corrected[i], readings.masked[i], flaws[i]
         started = int(memory.taken[s, b] > 0)
-        whitener = bounds.whiteners[started, b]
+        whitener, any_masked = bounds.whiteners[started, b], False
         for c in range(channels):
             raw[c] = values[c]
             flaw[c] = _reading_flaw(memory, s, b, c, raw[c], bounds.stuck_run[c])
             if far[i, c] and not bounds.continuous and flaw[c] == Flaw.NONE:
                 flaw[c], status[i] = Flaw.IMPLAUSIBLE, Status.TRANSIENT
             masked[c] = flaw[c] != Flaw.NONE or memory.settling[s, b, c] > 0
+            any_masked |= masked[c]
             values[c] -= memory.trim[s, b, c]
             centre[c] = memory.recent[s, b, c] if started else surface.reference[r, c]
         if status[i] != Status.NORMAL:
             continue
 
-        length = fill(surface, r, whitener, centre, masked, values, corrected, residual, scratch)
+        if any_masked:
+            length = fill(surface, r, whitener, centre, masked, values, corrected, residual, scratch)
+        else:
+            correct(surface, r, values, corrected)
+            length = whiten(whitener, corrected, centre, residual)
         if not trusted[i]:
             channel = NONE
             for c in range(channels):
@@ -266,7 +271,7 @@ def _check(
             memory.taken[s, b] = min(memory.taken[s, b] + 1, 100)
 
 
-@kernel
+@inlined
 def _reading_flaw(memory: _Memory, s: int, b: int, c: int, value: float, stuck_run: float) -> Flaw:
     if not abs(value) < 1e30:
         return Flaw.MISSING
@@ -276,7 +281,7 @@ def _reading_flaw(memory: _Memory, s: int, b: int, c: int, value: float, stuck_r
     return Flaw.STUCK if memory.repeats[s, b, c] >= stuck_run else Flaw.NONE
 
 
-@kernel
+@inlined
 def _is_foreign(bounds: _Bounds, memory: _Memory, s: int, length: float) -> bool:
     """Whether a newcomer is too far from the fleet. Once refused, it must come clearly nearer to be let in."""
     if memory.standing[s] != _Standing.MEMBER:
@@ -285,7 +290,7 @@ def _is_foreign(bounds: _Bounds, memory: _Memory, s: int, length: float) -> bool
     return memory.standing[s] == _Standing.REFUSED
 
 
-@kernel
+@routine
 def _is_restless(unrest: np.ndarray, channel: int, length: float) -> bool:
     """On continuous data, jumps that keep coming are a growing scatter, which is itself a symptom."""
     if not len(unrest):
@@ -294,7 +299,7 @@ def _is_restless(unrest: np.ndarray, channel: int, length: float) -> bool:
     return unrest[channel] > 3 and length < (10 * JUMP) ** 2
 
 
-@kernel
+@routine
 def _settle(memory: _Memory, s: int, b: int, c: int, flaw: int, surplus: float, lost: bool) -> None:
     """A lost channel that reads well again is trimmed, over SETTLING records, to what the others implied."""
     if lost:
@@ -304,7 +309,7 @@ def _settle(memory: _Memory, s: int, b: int, c: int, flaw: int, surplus: float, 
         memory.settling[s, b, c] -= 1
 
 
-@kernel
+@routine
 def _apply_event(memory: _Memory, s: int, event: int, channel: int) -> None:
     if event == Event.ACKNOWLEDGE:
         return

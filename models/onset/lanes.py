@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gaspath.models.compiled import kernel
+from gaspath.models.compiled import inlined, routine
 from gaspath.models.onset.level import absorb, distrust, wear_undone
 from gaspath.models.onset.memory import Memory, Phase, forget_window, noisiness, settled_shift
 from gaspath.models.onset.search import ONE_SIDED, RAMP, WINDOW, Directions, Workings, along, grown, product
@@ -57,7 +57,7 @@ class Fit(NamedTuple):
     """All of the flight's records are in."""
 
 
-@kernel
+@inlined
 def young_lane(memory: Memory, s: int) -> int:
     """The lane whose fault is still in the window, or -1."""
     for lane in range(LANES):
@@ -66,7 +66,7 @@ def young_lane(memory: Memory, s: int) -> int:
     return -1
 
 
-@kernel
+@routine
 def review(
     directions: Directions, memory: Memory, s: int, b: int, x: np.ndarray, rows: np.ndarray, out: Entries, i: int
 ) -> None:
@@ -89,7 +89,7 @@ def review(
             _take_out(directions, memory, s, lane, rows)
 
 
-@kernel
+@routine
 def close(memory: Memory, s: int, lane: int, out: Entries, i: int) -> None:
     memory.phase[s, lane] = Phase.FREE.value
     j = _enter(memory, s, lane, Level.CLEAR.value, False, out, i)
@@ -99,7 +99,7 @@ def close(memory: Memory, s: int, lane: int, out: Entries, i: int) -> None:
         out.evidence[j, d] = 0.0
 
 
-@kernel
+@routine
 def account(
     directions: Directions,
     named: int,
@@ -167,7 +167,7 @@ def account(
     return True
 
 
-@kernel
+@routine
 def _best_class(directions: Directions, named: int, shift: np.ndarray, weight: np.ndarray) -> float:
     """The most of the shift's squared length that a named fault explains, going the way that such faults go."""
     most = 0.0
@@ -178,7 +178,7 @@ def _best_class(directions: Directions, named: int, shift: np.ndarray, weight: n
     return most
 
 
-@kernel
+@routine
 def _nearest_settled(
     directions: Directions, memory: Memory, s: int, shift: np.ndarray, weight: np.ndarray, line: np.ndarray
 ) -> tuple[int, float, int]:
@@ -195,7 +195,7 @@ def _nearest_settled(
     return nearest, most, free
 
 
-@kernel
+@routine
 def _measure(memory: Memory, s: int, lane: int, work: Workings, hypothesis: int, line: np.ndarray, alone: bool) -> None:
     """Keep the young fault's onset and present size, which replaces its final size in `line`."""
     place = (memory.head[s] - hypothesis % WINDOW) % WINDOW
@@ -208,7 +208,7 @@ def _measure(memory: Memory, s: int, lane: int, work: Workings, hypothesis: int,
                 memory.healthy[s, b, c] = memory.level[s, b, c] - work.taken[hypothesis, b, 0] * work.shift[b, c]
 
 
-@kernel
+@routine
 def _report(
     directions: Directions,
     memory: Memory,
@@ -231,7 +231,7 @@ def _report(
         out.evidence[j, d] = work.evidence[d]
 
 
-@kernel
+@routine
 def standing(directions: Directions, memory: Memory, s: int, line: np.ndarray) -> tuple[int, float]:
     """The newest settled fault that the readings still show, and a score above 1 for the largest; or -1."""
     newest, score = -1, 0.0
@@ -244,7 +244,7 @@ def standing(directions: Directions, memory: Memory, s: int, line: np.ndarray) -
     return newest, score
 
 
-@kernel
+@routine
 def is_sensor_fault(directions: Directions, memory: Memory, s: int, lane: int, channel: int, line: np.ndarray) -> bool:
     """Whether the lane's shift is mostly an error of the channel, or of any one channel if that is -1."""
     _copy(memory.shift[s, lane], line)
@@ -258,7 +258,7 @@ def is_sensor_fault(directions: Directions, memory: Memory, s: int, lane: int, c
     return False
 
 
-@kernel
+@routine
 def _worsen(
     directions: Directions,
     memory: Memory,
@@ -289,7 +289,7 @@ def _worsen(
             out.evidence[j, d] = along(directions.whitener, line, out.weight[j], directions.shifts[d])[1] / 2
 
 
-@kernel
+@routine
 def _take_out(directions: Directions, memory: Memory, s: int, lane: int, rows: np.ndarray) -> None:
     """Take from the level as much of a cleared fault as it still holds."""
     held, shift = rows[0], rows[1]
@@ -305,7 +305,7 @@ def _take_out(directions: Directions, memory: Memory, s: int, lane: int, rows: n
     forget_window(memory, s)
 
 
-@kernel
+@routine
 def _enter(memory: Memory, s: int, lane: int, level: int, revised: bool, out: Entries, i: int) -> int:
     j = out.used[0]
     out.used[0] += 1
@@ -316,12 +316,12 @@ def _enter(memory: Memory, s: int, lane: int, level: int, revised: bool, out: En
     return j
 
 
-@kernel
+@routine
 def _severity(directions: Directions, shift: np.ndarray) -> int:
     return Level.CRITICAL.value if _squared_size(directions, shift) > CRITICAL_SIZE**2 else Level.WARNING.value
 
 
-@kernel
+@routine
 def _squared_size(directions: Directions, shift: np.ndarray) -> float:
     total = 0.0
     for b in range(len(shift)):
@@ -329,14 +329,14 @@ def _squared_size(directions: Directions, shift: np.ndarray) -> float:
     return total
 
 
-@kernel
+@routine
 def _copy(source: np.ndarray, target: np.ndarray) -> None:
     for b in range(source.shape[0]):
         for c in range(source.shape[1]):
             target[b, c] = source[b, c]
 
 
-@kernel
+@routine
 def _add(source: np.ndarray, times: float, target: np.ndarray) -> None:
     for b in range(source.shape[0]):
         for c in range(source.shape[1]):

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from gaspath.models.compiled import kernel
+from gaspath.models.compiled import inlined, routine
 from gaspath.models.onset.memory import Memory, forget_window, settled_shift
 from gaspath.models.onset.search import Directions, Workings, along, grown
 from gaspath.models.stages import WARM_UP
@@ -20,7 +20,7 @@ _TREND_WANDER = 2.5e-4**2
 """Per flight. In the long run the level then rests on about 45 flights, and trails no steady drift."""
 
 
-@kernel
+@inlined
 def let_wear(memory: Memory, s: int, drift: np.ndarray, is_open: bool) -> None:
     """One flight passes."""
     for b in range(drift.shape[0]):
@@ -39,7 +39,7 @@ def let_wear(memory: Memory, s: int, drift: np.ndarray, is_open: bool) -> None:
                 memory.origin[s, b, c] = memory.healthy[s, b, c]
 
 
-@kernel
+@inlined
 def update(memory: Memory, s: int, b: int, x: np.ndarray, surprise: np.ndarray) -> None:
     """Take one record in. `surprise` becomes its distance from the level, scaled to scatter like a record."""
     spread = memory.spread[s, b]
@@ -56,7 +56,7 @@ def update(memory: Memory, s: int, b: int, x: np.ndarray, surprise: np.ndarray) 
         surprise[c] = scale * step
 
 
-@kernel
+@routine
 def absorb(memory: Memory, s: int, work: Workings, hypothesis: int) -> None:
     """Step the level by the shift, as if the filter had known of it from its onset."""
     for b in range(work.shift.shape[0]):
@@ -67,7 +67,7 @@ def absorb(memory: Memory, s: int, work: Workings, hypothesis: int) -> None:
     forget_window(memory, s)
 
 
-@kernel
+@routine
 def distrust(memory: Memory, s: int, b: int, variance: float) -> None:
     spread = memory.spread[s, b]
     spread[0], spread[1] = max(spread[0], variance), 0.0
@@ -75,7 +75,7 @@ def distrust(memory: Memory, s: int, b: int, variance: float) -> None:
         spread[2] = TREND_VARIANCE
 
 
-@kernel
+@routine
 def wear_undone(
     directions: Directions, drift: np.ndarray, memory: Memory, s: int, work: Workings, hypothesis: int, line: np.ndarray
 ) -> float:

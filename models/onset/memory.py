@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gaspath.models.compiled import kernel
+from gaspath.models.compiled import inlined, routine
 from gaspath.models.onset.search import WINDOW, Workings
 from gaspath.models.stages import LANES
 from gaspath.models.state import Field, Meaning
@@ -87,7 +87,7 @@ def fields(blocks: int, channels: int, sensors: int, directions: int) -> dict[st
     return {f"onset.{name}": field for name, field in layout.items()}
 
 
-@kernel
+@inlined
 def widen_window(memory: Memory, s: int, stamp: np.ndarray) -> None:
     head = (memory.head[s] + 1) % WINDOW
     memory.head[s], memory.filled[s] = head, min(memory.filled[s] + 1, WINDOW)
@@ -96,7 +96,7 @@ def widen_window(memory: Memory, s: int, stamp: np.ndarray) -> None:
         memory.present[s, head, b] = False
 
 
-@kernel
+@routine
 def forget_window(memory: Memory, s: int) -> None:
     """The level has moved, so what was measured against it no longer counts."""
     memory.filled[s] = 0
@@ -108,7 +108,7 @@ def forget_window(memory: Memory, s: int) -> None:
         memory.smoothed[s, k] = 0
 
 
-@kernel
+@routine
 def recall_window(memory: Memory, s: int, drift: np.ndarray, work: Workings) -> None:
     for age in range(memory.filled[s]):
         place = (memory.head[s] - age) % WINDOW
@@ -120,7 +120,7 @@ def recall_window(memory: Memory, s: int, drift: np.ndarray, work: Workings) -> 
                 work.residual[age, b, c] = memory.window[s, place, b, c] - then if present else 0.0
 
 
-@kernel
+@inlined
 def noisiness(memory: Memory, s: int) -> float:
     """The factor on the fleet's variance for an engine with a clearly erratic sensor, or 1."""
     worst = np.float32(0.0)
@@ -129,7 +129,7 @@ def noisiness(memory: Memory, s: int) -> float:
     return max(1.0, 2 * (float(worst) - 4.5))
 
 
-@kernel
+@inlined
 def settled_shift(memory: Memory, s: int, b: int, c: int) -> float:
     total = 0.0
     for lane in range(LANES):

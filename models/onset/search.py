@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gaspath.models.compiled import kernel
+from gaspath.models.compiled import inlined, kernel, routine
 
 WINDOW = 16
 """Flights in which an onset is sought."""
@@ -149,7 +149,7 @@ def estimate(directions: Directions, work: Workings, flights: int, hypothesis: i
     return chosen, chosen_length
 
 
-@kernel
+@inlined
 def product(whitener: np.ndarray, x: np.ndarray, y: np.ndarray) -> float:
     """The inner product of two shifts, whitened."""
     total = 0.0
@@ -162,7 +162,7 @@ def product(whitener: np.ndarray, x: np.ndarray, y: np.ndarray) -> float:
     return total
 
 
-@kernel
+@routine
 def along(whitener: np.ndarray, shift: np.ndarray, weight: np.ndarray, line: np.ndarray) -> tuple[float, float]:
     """The multiple of `line` that is nearest to `shift`, and how much of its squared length that explains."""
     score, information = 0.0, 1e-12
@@ -172,13 +172,13 @@ def along(whitener: np.ndarray, shift: np.ndarray, weight: np.ndarray, line: np.
     return score / information, score * score / information
 
 
-@kernel
+@routine
 def grown(hypothesis: int) -> float:
     """The share of its final size that the fault has by now."""
     return 1.0 if hypothesis < WINDOW else min(1.0, (hypothesis - WINDOW + 1) / RAMP)
 
 
-@kernel
+@routine
 def _weigh(work: Workings, flights: int, spread: np.ndarray) -> None:
     for b in range(len(spread)):
         for onset in range(flights):
@@ -194,7 +194,7 @@ def _weigh(work: Workings, flights: int, spread: np.ndarray) -> None:
             _set_weight(work, WINDOW + onset, b, spread[b], ramp, ramp_age, ramp_squared)
 
 
-@kernel
+@inlined
 def _set_weight(work: Workings, j: int, b: int, spread: np.ndarray, total: float, aged: float, squared: float) -> None:
     """From the sums of h, h·age and h²."""
     level, trend = spread[0] * total - spread[1] * aged, spread[1] * total - spread[2] * aged
@@ -202,14 +202,14 @@ def _set_weight(work: Workings, j: int, b: int, spread: np.ndarray, total: float
     work.weight[j, b] = max(squared - level * total + trend * aged, 0.0)
 
 
-@kernel
+@routine
 def _discount(table: np.ndarray, factor: float) -> None:
     for j in range(table.shape[0]):
         for k in range(table.shape[1]):
             table[j, k] /= factor
 
 
-@kernel
+@routine
 def _accumulate(table: np.ndarray, flights: int) -> None:
     """From one row per flight to one per hypothesis. A ramp is the mean of RAMP steps."""
     for onset in range(flights):
@@ -222,7 +222,7 @@ def _accumulate(table: np.ndarray, flights: int) -> None:
             table[WINDOW + onset, k] = ramp + (step - (table[onset - RAMP, k] if onset >= RAMP else 0.0)) * (1 / RAMP)
 
 
-@kernel
+@routine
 def _over_sizes(score: float, information: float, prior: np.ndarray) -> float:
     """∫ exp(m·a - m²·b/2)·p(m) dm over its peak value, for sizes spread evenly, with a little room for odd ones."""
     least, greatest, positive = prior[1], prior[2], prior[3]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gaspath.models.compiled import kernel
+from gaspath.models.compiled import inlined, kernel, routine
 from gaspath.models.gmmoc import Mixture, log_density
 from gaspath.models.onset.lanes import Entries, Fit, account, close, is_sensor_fault, review, standing, young_lane
 from gaspath.models.onset.level import UNLEARNT, distrust, let_wear, update
@@ -102,7 +102,7 @@ def track(
                 marks.expected[i, c] = memory.healthy[s, b, c] if is_open else memory.level[s, b, c]
 
 
-@kernel
+@inlined
 def _next_flight(rules: Rules, memory: Memory, s: int, stamp: np.ndarray, is_open: bool) -> None:
     if memory.flight[s] == 0:
         for b in range(len(rules.drift)):
@@ -117,7 +117,7 @@ def _next_flight(rules: Rules, memory: Memory, s: int, stamp: np.ndarray, is_ope
         widen_window(memory, s, stamp)
 
 
-@kernel
+@inlined
 def _learn(
     directions: Directions,
     memory: Memory,
@@ -158,7 +158,7 @@ def _learn(
             gate[d] += rate * (along[d] - gate[d])
 
 
-@kernel
+@inlined
 def _judge(
     rules: Rules,
     memory: Memory,
@@ -197,7 +197,7 @@ def _judge(
         close(memory, s, young, out, i)
 
 
-@kernel
+@inlined
 def _gate(memory: Memory, s: int) -> float:
     """The largest squared standard score of any direction's moving averages."""
     largest = 0.0
@@ -212,7 +212,7 @@ def _gate(memory: Memory, s: int) -> float:
     return largest
 
 
-@kernel
+@routine
 def _maintain(
     rules: Rules, memory: Memory, s: int, event: int, channel: int, line: np.ndarray, out: Entries, i: int
 ) -> None:
