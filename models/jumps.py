@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gaspath.models.baseline import Surface
-from gaspath.models.compiled import routine
+from gaspath.models.compiled import inlined, routine
 from gaspath.models.filling import Scratch, fill
 
 JUMP = 5.5
@@ -40,6 +40,19 @@ def is_backed(previous: np.ndarray, residual: np.ndarray, length: float) -> bool
         if lean > max(2.5, length**0.5 / 4) and lean**2 > 0.4 * (own - len(residual)):
             return True
     return False
+
+
+@inlined
+def outlasts_spikes(spikes: np.ndarray, jumps: bool, backed: bool) -> bool:
+    """Whether a jump has lasted too long to be spikes that fall in a row. The more an engine spikes, the longer that is.
+
+    `spikes` holds a fading count of the jumps that came to nothing, and the length of the present one.
+    """
+    needed = 2 + min(max(int(spikes[0] - 0.5), 0), 4)
+    spikes[0] = 0.98 * spikes[0] + (not jumps and 0 < spikes[1] < needed)
+    # Jumps that go this way and that count half, so that an engine gone erratic is believed in the end.
+    spikes[1] = max(spikes[1], 1) + 1 if backed else max(spikes[1] + 0.5, 1) if jumps else 0
+    return spikes[1] >= needed
 
 
 @routine

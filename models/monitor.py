@@ -106,8 +106,7 @@ class Monitor(Stored):
         status = screened.status.copy()
         readings, flaws = self._read(state, slot, records, screened, np.zeros(len(slot), np.bool_), status)
 
-        refused = (status == Status.INVALID) | ((status == Status.TRANSIENT) & (screened.status == Status.NORMAL))
-        refused &= (records.stamp[:, 0] != ABSENT) | (records.stamp[:, 1] != ABSENT)
+        refused = self._refused(records, screened, status)
         columns = records.values, records.stamp, screened.regime, flaws, readings.usable
         findings = [
             outages.describe(change, self.profile, self.baseline, *columns)
@@ -155,9 +154,18 @@ class Monitor(Stored):
         status, flight, event = order.order(state, slot, records, regime, self.block_of, self.steps)
         if self.steady is not None:
             live = status == Status.NORMAL
-            load = np.ascontiguousarray(records.values[:, self.profile.channels.index(str(self.profile.load))])
-            status = np.where(live, self.steady.sift(state, slot, records.stamp, load, live), status).astype(np.int8)
+            steadiness = self.steady.sift(state, slot, records.stamp, self._load(records), live)
+            status = np.where(live, steadiness, status).astype(np.int8)
         return Screened(status, regime, far, flight, event)
+
+    def _refused(self, records: Records, screened: Screened, status: np.ndarray) -> np.ndarray:
+        """The rows that went unjudged through a fault of the data, which in a run deserves an alert."""
+        refused, aside = status == Status.INVALID, np.flatnonzero(status == Status.TRANSIENT)
+        refused[aside] = np.isnan(self._load(records)[aside]) if self.steady else screened.far[aside].any(axis=1)
+        return refused & ((records.stamp[:, 0] != ABSENT) | (records.stamp[:, 1] != ABSENT))
+
+    def _load(self, records: Records) -> np.ndarray:
+        return np.ascontiguousarray(records.values[:, self.profile.channels.index(str(self.profile.load))])
 
     def _read(
         self,

@@ -60,7 +60,7 @@ def describe(
         return finding
 
     usual = np.r_[baseline.coefficients_[regime[row], 0], baseline.centre_[regime[row]]]
-    flawed = np.flatnonzero(flaws[row]).tolist() if whole else [channel]
+    flawed = np.flatnonzero((flaws[row] > 0) | np.isnan(values[row])).tolist() if whole else [channel]
     parts = []
     for c in flawed:
         name, value, unit = names[c], values[row, c], profile.units.get(names[c], "")

@@ -9,7 +9,7 @@ from gaspath.models.baseline import Baseline, Surface, correct
 from gaspath.models.compiled import inlined, kernel, routine
 from gaspath.models.covariance import ordinary_distance, robust_covariance, whitener
 from gaspath.models.filling import Scratch, fill, whiten
-from gaspath.models.jumps import JUMP, NONE, SEVERAL, Row, culprit, is_backed, least_jump
+from gaspath.models.jumps import JUMP, NONE, SEVERAL, Row, culprit, is_backed, least_jump, outlasts_spikes
 from gaspath.models.model_file import Stored
 from gaspath.models.records import Event
 from gaspath.models.stages import Readings, Status
@@ -66,6 +66,7 @@ class _Memory(NamedTuple):
     outage: np.ndarray
     unrest: np.ndarray
     standing: np.ndarray
+    spikes: np.ndarray
 
 
 class Quality(Stored):
@@ -122,6 +123,7 @@ class Quality(Stored):
             "quality.settling": Field(np.int8, shape),
             "quality.outage": Field(np.int16, shape),
             "quality.standing": Field(np.int8),
+            "quality.spikes": Field(np.float32, (2,)),
             "quality.unrest": Field(np.float32, (channels if self.continuous else 0,)),
         }
 
@@ -220,7 +222,9 @@ def _check(
                 before[c] = residual[c]
             # The mean of few records is itself uncertain.
             least = bounds.jump * (2 if memory.taken[s, b] == 1 else 1.4 if memory.taken[s, b] == 2 else 1) ** 0.5
-            if length > least**2 + channels / 2 and not is_backed(memory.residual[s], residual, length):
+            jumps = length > least**2 + channels / 2
+            backed = jumps and is_backed(memory.residual[s], residual, length)
+            if not (backed if bounds.continuous else outlasts_spikes(memory.spikes[s], jumps, backed)) and jumps:
                 row, errors = Row(centre, masked, values, corrected, residual), bounds.jumps[started, b]
                 channel = culprit(surface, r, whitener, errors, row, length, least, bounds.ordinary, scratch)
                 if channel >= 0 and not _is_restless(memory.unrest[s], channel, length):
@@ -265,7 +269,8 @@ def _check(
                 memory.recent[s, b, c] = centre[c] + rate * (corrected[c] - centre[c])
                 if masked[c]:
                     lost = not started or memory.outage[s, b, c] == bounds.patience[b, c]
-                    _settle(memory, s, b, c, flaw[c], raw[c] - values[c], lost)
+                    # A running machine drifts by nature, so a fill that has gone stale is nothing to trim to.
+                    _settle(memory, s, b, c, flaw[c], raw[c] - values[c], lost and not bounds.continuous)
                 else:
                     memory.proven[s, b, c] = True
             memory.taken[s, b] = min(memory.taken[s, b] + 1, 100)
