@@ -1,6 +1,6 @@
 """How well `teach` names faults from a handful of cases, through the Python API. Needs GASPATH_DATA.
 
-python benchmarks/few_cases.py [--draws 5]
+python -m benchmarks.few_cases [--draws 5]
 """
 
 import argparse

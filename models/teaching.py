@@ -37,7 +37,7 @@ class Lesson:
     look_alikes: list[LookAlike]
     """Pairs of classes that the model cannot be relied on to tell apart."""
     faint: list[str]
-    """Classes that are hard to tell from healthy: the model flagged under a tenth of their labelled records."""
+    """Classes that passed for healthy: the old model flagged under a tenth of their labelled records."""
     comparison: Comparison | None = None
     """Transfer against learning without it, for the cnn1d and image methods and where there are cases enough."""
     notes: list[str] = field(default_factory=list)

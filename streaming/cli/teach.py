@@ -48,7 +48,7 @@ def _summary(lesson: "Lesson", out: Path) -> Iterator[str]:
     if not lesson.look_alikes:
         yield "Cannot tell apart: none"
     if lesson.faint:
-        yield f"Hard to tell from healthy: {', '.join(lesson.faint)}"
+        yield f"Passed for healthy until now, so faint or mislabelled: {', '.join(lesson.faint)}"
     if result := lesson.comparison:
         shares = ", ".join(f"{name} {share:.0%}" for name, share in result.accuracy.items())
         yield f"Named rightly, of {result.cases} held-out cases: {shares}"

@@ -211,7 +211,7 @@ def test_the_command_says_whether_transfer_won_and_its_model_needs_pytorch(taugh
 def test_three_engines_per_class_reach_ccr_60(data):
     scores = few_cases.few_engines(data, draws=3)
     assert min(score.ccr for score in scores) >= 0.60
-    assert max(score.fpr for score in scores) < 0.0015
+    assert max(score.fpr for score in scores) < 0.0013
 
 
 def test_single_rows_name_65_percent_on_tennessee_eastman(data):
