@@ -1,6 +1,6 @@
 """The figures of docs/industrial.md, through `train` and `replay` with default settings.
 
-GASPATH_DATA=... python benchmarks/industrial.py [steady bearing process plant later_plant untaught simulated speed]
+GASPATH_DATA=... python benchmarks/industrial.py [PART...]
 """
 
 import copy
@@ -172,7 +172,7 @@ def simulated(data, machines=12):
     """Trained on one month, each machine's in another season. Then two healthy months, and ten days of bearing wear."""
     false_alerts, flagged, judged, delays, alerts = 0, 0, 0, [], []
     for k in range(machines):
-        rows = pl.DataFrame(simulate_turbine(100, failure_day=100, start=f"2026-{k + 1:02}-01", seed=200 + k))
+        rows = pl.DataFrame(simulate_turbine(100, failure_day=100, start=f"2026-{k + 1:02}-01", seed=300 + k))
         month, wear = 30 * 1440, 90 * 1440
         result = replay(rows[month:], train(rows[:month], "industrial"))
         healthy = result.assessments[: wear - month].drop_nulls("score")
@@ -189,6 +189,16 @@ def simulated(data, machines=12):
         "days into the wear at the first alert": np.round(np.sort(delays), 1).tolist(),
         "alerts during the wear": alerts,
     }
+
+
+def short_history(data, machines=8):
+    """Simulated machines trained on a few days, then ten healthy ones."""
+    figures = {}
+    for days in (2, 5, 10):
+        runs = (pl.DataFrame(simulate_turbine(days + 10, seed=400 + k)) for k in range(machines))
+        results = [replay(rows[days * 1440 :], train(rows[: days * 1440], "industrial")) for rows in runs]
+        figures[f"trained on {days} days: false alerts in {10 * machines} days"] = sum(len(raised(r)) for r in results)
+    return figures
 
 
 def speed(data):
@@ -209,7 +219,10 @@ def speed(data):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (steady, bearing, process, plant, later_plant, untaught, simulated, speed)}
+    parts = {
+        part.__name__: part
+        for part in (steady, bearing, process, plant, later_plant, untaught, simulated, short_history, speed)
+    }
     for name in sys.argv[1:] or parts:
         print(name)
         for label, figure in parts[name](Path(os.environ["GASPATH_DATA"])).items():

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gaspath.models.compiled import kernel
+from gaspath.models.compiled import inlined
 from gaspath.models.records import ABSENT
 
 
@@ -18,7 +18,7 @@ def usual_step(slot: np.ndarray, stamp: np.ndarray) -> np.ndarray:
     return step
 
 
-@kernel
+@inlined
 def gap_before(last: np.ndarray, stamp: np.ndarray, step: np.ndarray, least: float) -> float:
     """The steps between a machine's last row and this one if they are more than `least`, or else 0.
 

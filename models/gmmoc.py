@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gaspath.models.compiled import kernel
+from gaspath.models.compiled import inlined, kernel
 from gaspath.models.estimator import Estimator
 
 FIRST_OUTLIER_WEIGHT = 0.01
@@ -26,7 +26,7 @@ class Mixture(NamedTuple):
     """(k, d, d): inverses of the covariances' lower Cholesky factors."""
 
 
-@kernel
+@inlined
 def log_density(x: np.ndarray, mixture: Mixture) -> float:
     """The log density of the Gaussian part at one row, (d,)."""
     peaks, means, whiteners = mixture

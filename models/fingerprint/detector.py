@@ -1,14 +1,18 @@
 """Trains and runs the fingerprint detector."""
 
+from copy import copy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from gaspath.models.baseline import polynomial_terms
 from gaspath.models.covariance import robust_sd
 from gaspath.models.errors import InputError
 from gaspath.models.estimator import Estimator
 from gaspath.models.fingerprint import lanes, level, stream
-from gaspath.models.fingerprint.features import Leverage, Scaling, fit_leverage, sensor_whitener
+from gaspath.models.fingerprint.features import Scaling, sensor_whitener
+from gaspath.models.fingerprint.leverage import Leverage, fit_leverage, usual_jump
 from gaspath.models.fingerprint.signatures import Signatures
 from gaspath.models.gaps import usual_step
 from gaspath.models.gmmoc import Mixture
@@ -21,6 +25,8 @@ LEAST_FLEET = 5
 _SHORTEST_FLIGHT = 20 * 60e6
 _MISFIT = 0.01
 """The share of its own correction by which the baseline is taken to err, just outside the training conditions."""
+_GUESS = 0.15
+"""Likewise where training gave it nothing to go by."""
 
 
 def is_continuous(history: History) -> bool:
@@ -57,11 +63,7 @@ class FingerprintDetector(Estimator):
         return np.array([1, lanes.CRITICAL_SCORE]) * self.warning_ / 2 - self.gmmoc_.peaks_[0]
 
     def fit(self, history: History) -> "FingerprintDetector":
-        # It needs SciPy, which a replay should not wait for.
-        from gaspath.models.fingerprint.envelope import FOLDS, fit_fingerprint, looks, warning_distance
-
         rows, sensors = _healthy_rows(history), history.sensors
-        floor = history.noise_floor[0]
         self._fit_level(history, rows)
         expected = self._trace(history).expected
         rows = rows[np.isfinite(expected[rows, 0])]
@@ -72,26 +74,7 @@ class FingerprintDetector(Estimator):
             )
         deviations = history.readings.corrected[rows, :sensors] - expected[rows, :sensors]
         self._fit_noise(history, rows, deviations)
-
-        rng = np.random.default_rng(self.seed)
-        position, distances = np.arange(len(rows)), []
-        # The last round holds nothing out, and is the fit that stays.
-        for held in [*np.array_split(position, FOLDS), position[:0]]:
-            kept = position
-            if len(held):
-                kept = position[(position <= held[0] - self.window_) | (position >= held[-1] + self.window_)]
-            self.whitener_ = sensor_whitener(deviations[kept], floor[:sensors])
-            moments = self._trace(history).moments[rows]
-            fingerprint = fit_fingerprint(moments[kept], self._whitened_size(floor[:sensors]), self.window_, rng)
-            distances.append(fingerprint.distances(moments[held], rng))
-        held_out = np.concatenate(distances)
-        self.scaling_, self.gmmoc_ = list(fingerprint.scaling), fingerprint.gmmoc
-        # The baseline saw the held-out blocks too, and few looks show the healthy spread only roughly.
-        seen = looks(moments[:, :sensors], self.window_)
-        margin = 1 + min(2 * (len(self.leverage_[2]) - 1) / seen, 1.0) + 1.5 / np.sqrt(seen)
-        self.warning_ = warning_distance(held_out, self.false_alarm_rate, self.window_, 2 * sensors, margin)
-        self.ordinary_ = min(float(np.quantile(held_out, 0.9)) / self.warning_, 0.9)
-        self._fit_doubt(history, rows)
+        self._fit_envelope(history, rows, deviations)
         self.teach(history)
         return self
 
@@ -153,10 +136,10 @@ class FingerprintDetector(Estimator):
         self.drifts_ = level.drifts_by_nature(x.clip(self.anchor_ - 5 * sd, self.anchor_ + 5 * sd), sd)
         self.bound_ = np.where(self.drifts_, level.DRIFTING_BOUND, level.STEADY_BOUND) * sd
         self.leverage_ = list(fit_leverage(readings.values[rows, sensors:], floor[sensors:]))
+        self.jump_ = usual_jump(readings.values[rows, sensors:], self.leverage_[1])
 
         self.noise_, self.wander_ = np.r_[sd, floor[sensors:]][None], sd
-        self.doubt_, self.blindness_ = np.zeros(sensors), np.zeros((len(floor) - sensors, sensors))
-        self.whitener_ = np.eye(sensors)
+        self.doubt_, self.whitener_ = np.zeros((2 + len(floor) - sensors, sensors)), np.eye(sensors)
         self.scaling_ = [np.zeros(sensors), np.ones(2 * sensors), np.ones(sensors), np.ones(sensors)]
         self.taught_ = Signatures(sensors)
 
@@ -167,19 +150,68 @@ class FingerprintDetector(Estimator):
         means = deviations[: len(rows) // span * span].reshape(-1, span, history.sensors).mean(axis=1)
         self.wander_ = np.hypot(robust_sd(means), floor[: history.sensors])
 
+    def _fit_envelope(self, history: History, rows: np.ndarray, deviations: np.ndarray) -> None:
+        """Fit to all the rows. Then score each block with a baseline, whitener and fingerprint fitted to the others."""
+        # It needs SciPy, which a replay should not wait for.
+        from gaspath.models.fingerprint.envelope import FOLDS, Fingerprint, fit_fingerprint, margin, warning_distance
+
+        sensors, floor, window = history.sensors, history.noise_floor[0], self.window_
+        rng, position, distances = np.random.default_rng(self.seed), np.arange(len(rows)), []
+
+        def fit_part(part: FingerprintDetector, history: History, kept: np.ndarray) -> tuple[Fingerprint, np.ndarray]:
+            part.whitener_ = sensor_whitener(deviations[kept], floor[:sensors])
+            moments = part._trace(history).moments[rows]
+            judged = moments[kept][np.isfinite(moments[kept, 0])]
+            return fit_fingerprint(judged, part._whitened_size(floor[:sensors]), window, rng), moments
+
+        fingerprint, moments = fit_part(self, history, position)
+        self.scaling_, self.gmmoc_ = list(fingerprint.scaling), fingerprint.gmmoc
+        self._fit_doubt(history, rows)
+        allowance = margin(moments[:, :sensors], window)
+
+        for held in np.array_split(position, FOLDS):
+            kept = position[(position <= held[0] - window) | (position >= held[-1] + window)]
+            part = copy(self)
+            part.leverage_ = list(fit_leverage(history.readings.values[rows[kept], sensors:], floor[sensors:]))
+            fingerprint, moments = fit_part(part, self._as_if_fitted_to(history, rows, rows[kept]), kept)
+            distances.append(fingerprint.distances(moments[held][np.isfinite(moments[held, 0])], rng))
+        held_out = np.concatenate(distances)
+        if len(held_out) < 2 * window:
+            raise InputError(
+                "The conditions never repeat in the training data, so no part of it can check the rest. Give more "
+                "history, or take conditions that only grow, such as running hours, out of the profile."
+            )
+        self.warning_ = warning_distance(held_out, self.false_alarm_rate, window, 2 * sensors, allowance)
+        self.ordinary_ = min(float(np.quantile(held_out, 0.9)) / self.warning_, 0.9)
+
     def _fit_doubt(self, history: History, rows: np.ndarray) -> None:
         """The baseline errs by chance, since slow noise passes for an effect of the conditions, and by misfit."""
-        readings, sensors = history.readings, history.sensors
-        corrected, terms = readings.corrected[rows, :sensors], len(self.leverage_[2])
-        means = level.block_means(corrected)
-        chance = terms * robust_sd(means) ** 2 / len(means)
-        correction, spread = readings.values[rows, :sensors] - corrected, self.scaling_[1][:sensors]
-        misfit = (_MISFIT * correction.std(axis=0)) ** 2
-        self.doubt_ = (self._whitened_size(np.sqrt(chance + misfit)) / spread) ** 2
-        centre, scale = self.leverage_[:2]
-        z = ((readings.values[rows, sensors:] - centre) / scale).clip(-10, 10)
+        readings, sensors, leverage = history.readings, history.sensors, Leverage(*self.leverage_)
+        corrected = readings.corrected[rows, :sensors]
+        correction, means = readings.values[rows, :sensors] - corrected, level.block_means(corrected)
+        chance = robust_sd(means) * np.sqrt(leverage.forms.shape[1] / len(means))
+        outside, unseen = np.hypot(chance, _MISFIT * correction.std(axis=0)), _GUESS * correction.std(axis=0)
+        z = ((readings.values[rows, sensors:] - leverage.centre) / leverage.scale).clip(-10, 10)
         effects = np.linalg.lstsq(np.c_[z, np.ones(len(z))], correction)[0][:-1]
-        self.blindness_ = np.ascontiguousarray((2 * effects @ self.whitener_.T / spread) ** 2)
+        errors = np.vstack([self._whitened_size(outside), self._whitened_size(unseen), 2 * effects @ self.whitener_.T])
+        self.doubt_ = (errors / self.scaling_[1][:sensors]) ** 2
+
+    def _as_if_fitted_to(self, history: History, rows: np.ndarray, kept: np.ndarray) -> History:
+        """The history as a baseline fitted to `kept`, and not to all `rows`, would have corrected it."""
+        readings, sensors, (centre, scale) = history.readings, history.sensors, self.leverage_[:2]
+        if not len(centre):
+            return history
+        terms = polynomial_terms(np.nan_to_num((readings.values[:, sensors:] - centre) / scale).clip(-10, 10))
+
+        def coefficients(chosen: np.ndarray) -> np.ndarray:
+            reach = 6 * self.noise_[0, :sensors]
+            left = (readings.corrected[chosen, :sensors] - self.anchor_).clip(-reach, reach)
+            gram = terms[chosen].T @ terms[chosen] + 1e-8 * len(chosen) * np.eye(terms.shape[1])
+            return np.linalg.solve(gram, terms[chosen].T @ left)
+
+        corrected = readings.corrected.copy()
+        corrected[:, :sensors] -= terms @ (coefficients(kept) - coefficients(rows))
+        return replace(history, readings=readings._replace(corrected=corrected))
 
     def _whitened_size(self, errors: np.ndarray) -> np.ndarray:
         """The standard deviations that independent errors in the sensors have after whitening."""
@@ -203,7 +235,7 @@ class FingerprintDetector(Estimator):
         following = level.Following(
             self.anchor_, self.bound_, self.drifts_, noise, self.wander_, self.memory_, self.window_
         )
-        fitted = self.doubt_, self.blindness_, self.whitener_, Scaling(*self.scaling_)
+        fitted = self.doubt_, self.jump_, self.whitener_, Scaling(*self.scaling_)
         rule = stream.Rule(following, leverage, *fitted, envelope, self.taught_.arrays(), self.step_)
         kept: list[Any] = [
             part(*(state[f"fingerprint.{name}"] for name in part._fields))
@@ -222,7 +254,7 @@ class FingerprintDetector(Estimator):
             np.zeros(1, np.int64),
         )
         rows = stream.Rows(*(np.ascontiguousarray(getattr(readings, name)) for name in stream.Rows._fields))
-        scratch = np.empty((5, max(2 * sensors, len(leverage.whitener))))
+        scratch = np.empty((6, max(2 * sensors, leverage.forms.shape[1])))
         stream.run(rule, kept[0], kept[1], kept[2], rows, results, entries, scratch)
         return results, entries
 

@@ -55,11 +55,15 @@ def fit_fingerprint(moments: np.ndarray, floor: np.ndarray, window: int, rng: np
     return fingerprint
 
 
-def looks(means: np.ndarray, window: int) -> float:
-    """How many independent values the slowest third of the window means, (n, sensors) in order, amount to."""
+def margin(means: np.ndarray, window: int) -> float:
+    """A factor for how roughly a few independent looks at the window means, (n, sensors) in order, show their spread.
+
+    The slowest third of the sensors sets the number of looks.
+    """
     blocks = block_means(means)
     per_block = np.quantile(means.var(axis=0) / (blocks.var(axis=0) + 1e-300), 1 / 3)
-    return float(np.clip(len(blocks) * per_block, 10, max(len(means) / window, 10)))
+    looks = np.clip(len(blocks) * per_block, 10, max(len(means) / window, 10))
+    return float(1 + 2 / np.sqrt(looks))
 
 
 def warning_distance(distances: np.ndarray, rate: float, window: int, features: int, margin: float) -> float:

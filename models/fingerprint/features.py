@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gaspath.models.baseline import polynomial_terms
-from gaspath.models.compiled import kernel
-from gaspath.models.covariance import robust_covariance, whitener
+from gaspath.models.compiled import inlined, kernel
+from gaspath.models.covariance import robust_covariance
 
 _RIDGE = 1e-3
 """Added to the correlations' eigenvalues, or near-exact ties between sensors would drown every other direction."""
@@ -26,17 +25,6 @@ class Scaling(NamedTuple):
     """(sensors,): keeps the logarithm calm where a window happens to be flat."""
 
 
-class Leverage(NamedTuple):
-    """How far a row's conditions are from those that the baseline was fitted to."""
-
-    centre: np.ndarray
-    scale: np.ndarray
-    whitener: np.ndarray
-    """(terms, terms), scaled so that training rows have a leverage of up to 1."""
-    jump: np.ndarray
-    """(conditions,): a change from one row to the next that is far beyond the usual, such as a new set point."""
-
-
 def sensor_whitener(deviations: np.ndarray, floor: np.ndarray) -> np.ndarray:
     """(sensors, sensors). Of all whitenings, the symmetric one keeps each output closest to its own sensor."""
     covariance = robust_covariance(deviations, floor)
@@ -45,50 +33,7 @@ def sensor_whitener(deviations: np.ndarray, floor: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray((vectors / np.sqrt(values + _RIDGE)) @ vectors.T / sd)
 
 
-def fit_leverage(conditions: np.ndarray, floor: np.ndarray) -> Leverage:
-    usual_change = np.quantile(np.abs(np.diff(conditions, axis=0)), 0.99, axis=0)
-    conditions = conditions[:: len(conditions) // 20_000 + 1]
-    low, centre, high = np.quantile(conditions, [0.005, 0.5, 0.995], axis=0).reshape(3, -1)
-    scale = np.maximum((high - low) / 5, floor)
-    z = (conditions - centre) / scale
-    terms = polynomial_terms(z[(np.abs(z) < 10).all(axis=1)])
-    root = whitener(terms.T @ terms / len(terms) + 1e-6 * np.eye(terms.shape[1]))
-    root /= np.sqrt(np.quantile(((terms @ root.T) ** 2).sum(axis=1), 0.995))
-    return Leverage(centre, scale, root, np.maximum(15 * usual_change, scale / 2))
-
-
-@kernel
-def jumped(leverage: Leverage, values: np.ndarray, previous: np.ndarray) -> bool:
-    """Whether a condition has jumped since `previous`, which is brought up to date."""
-    found = False
-    for a in range(len(previous)):
-        value = values[len(values) - len(previous) + a]
-        found |= abs(value - previous[a]) > leverage.jump[a]
-        previous[a] = value
-    return found
-
-
-@kernel
-def excess_leverage(leverage: Leverage, values: np.ndarray, terms: np.ndarray) -> float:
-    """0 among the training conditions, and growing outside them. The conditions are the last of `values`."""
-    conditions = len(leverage.centre)
-    terms[0], t = 1.0, 1 + conditions
-    for a in range(conditions):
-        terms[1 + a] = (values[len(values) - conditions + a] - leverage.centre[a]) / leverage.scale[a]
-    for a in range(conditions):
-        for b in range(a, conditions):
-            terms[t] = terms[1 + a] * terms[1 + b]
-            t += 1
-    total = 0.0
-    for a in range(t):
-        z = 0.0
-        for b in range(a + 1):
-            z += leverage.whitener[a, b] * terms[b]
-        total += z * z
-    return max(total - 1, 0.0)
-
-
-@kernel
+@inlined
 def whiten(matrix: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(matrix)):
         total = 0.0
@@ -122,7 +67,7 @@ def window_moments(ring: np.ndarray, window: int, out: np.ndarray) -> None:
         out[j], out[sensors + j] = low + mean, max(squares / (window - 2 * trim) - mean * mean, 0.0)
 
 
-@kernel
+@inlined
 def standardise(scaling: Scaling, moments: np.ndarray, out: np.ndarray) -> None:
     sensors = len(scaling.least_variance)
     for j in range(sensors):

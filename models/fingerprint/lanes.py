@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gaspath.models.compiled import kernel
+from gaspath.models.compiled import inlined, routine
 from gaspath.models.gmmoc import Mixture, log_density
 from gaspath.models.records import ABSENT
 from gaspath.models.stages import LANES, Level
@@ -64,12 +64,12 @@ def fields(sensors: int) -> dict[str, Field]:
     }
 
 
-@kernel
+@inlined
 def score_of(envelope: Envelope, features: np.ndarray) -> float:
     return 2 * (envelope.mixture.peaks[0] - log_density(features, envelope.mixture)) / envelope.warning
 
 
-@kernel
+@inlined
 def newest(lanes: Lanes, s: int) -> int:
     """The lane of the machine's latest episode, or -1."""
     found = -1
@@ -79,12 +79,12 @@ def newest(lanes: Lanes, s: int) -> int:
     return found
 
 
-@kernel
+@inlined
 def answers_for(lanes: Lanes, s: int, lane: int, top: int, sensor: int) -> bool:
     return lanes.owner[s, sensor] == lane or (lane == top and lanes.owner[s, sensor] < 0)
 
 
-@kernel
+@inlined
 def advance(
     envelope: Envelope, lanes: Lanes, s: int, stamp: np.ndarray, features: np.ndarray, score: float, work: np.ndarray
 ) -> int:
@@ -117,7 +117,7 @@ def advance(
     return strongest if top >= 0 else newest(lanes, s)
 
 
-@kernel
+@routine
 def close(lanes: Lanes, s: int, lane: int) -> None:
     lanes.severity[s, lane] = CLEAR
     top, left = newest(lanes, s), 0
@@ -133,7 +133,7 @@ def close(lanes: Lanes, s: int, lane: int) -> None:
     lanes.rising[s, 0] = lanes.rising[s, 1] = ABSENT
 
 
-@kernel
+@routine
 def _debounce(envelope: Envelope, lanes: Lanes, s: int, k: int, score: float) -> None:
     severity = lanes.severity[s, k]
     lanes.age[s, k] += 1
@@ -148,14 +148,14 @@ def _debounce(envelope: Envelope, lanes: Lanes, s: int, k: int, score: float) ->
         close(lanes, s, k)
 
 
-@kernel
+@inlined
 def _moved(lanes: Lanes, s: int, sensor: int) -> float:
     """How far the newest episode has moved a sensor that no older one owns, squared."""
     sensors = lanes.owner.shape[1]
     return 0.0 if lanes.owner[s, sensor] >= 0 else lanes.usual[s, sensor] ** 2 + lanes.usual[s, sensors + sensor] ** 2
 
 
-@kernel
+@routine
 def _least_owned(lanes: Lanes, s: int) -> float:
     """An episode owns the sensors that it has moved at least a third as far as the furthest."""
     furthest = 0.0
@@ -164,7 +164,7 @@ def _least_owned(lanes: Lanes, s: int) -> float:
     return min(max(furthest / 9, 9.0), furthest)
 
 
-@kernel
+@routine
 def _departure(envelope: Envelope, lanes: Lanes, s: int, features: np.ndarray, work: np.ndarray) -> float:
     """The score of the change in the sensors that no episode has moved. `away` turns negative for a new shift."""
     sensors, least = lanes.owner.shape[1], _least_owned(lanes, s)
@@ -187,7 +187,7 @@ def _departure(envelope: Envelope, lanes: Lanes, s: int, features: np.ndarray, w
     return score
 
 
-@kernel
+@routine
 def _open(lanes: Lanes, s: int, top: int, features: np.ndarray) -> None:
     for k in range(LANES):
         if lanes.severity[s, k] != CLEAR:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gaspath.models.compiled import kernel
+from gaspath.models.compiled import inlined, routine
 from gaspath.models.records import Event
 from gaspath.models.state import Field, Meaning
 
@@ -72,7 +72,7 @@ def drifts_by_nature(rows: np.ndarray, sd: np.ndarray) -> np.ndarray:
     return ((np.diff(means, axis=0) ** 2).mean(axis=0) < variance) & (variance > (0.3 * sd) ** 2)
 
 
-@kernel
+@inlined
 def follow(
     rule: Following, levels: Levels, s: int, x: np.ndarray, trust: np.ndarray, filled: int, held: bool, out: np.ndarray
 ) -> None:
@@ -112,7 +112,7 @@ def follow(
         levels.unrest[s, j] += rate / 4 * (swing**2 - levels.unrest[s, j])
 
 
-@kernel
+@routine
 def park(rule: Following, levels: Levels, s: int, steps: float) -> None:
     """Allow for the drift of a gap `steps` long, which grows as a random walk's does."""
     levels.slack[s] = 4 * math.sqrt(steps / rule.memory)
@@ -120,7 +120,7 @@ def park(rule: Following, levels: Levels, s: int, steps: float) -> None:
         levels.parked[s, 0, j] = levels.level[s, 0, j]
 
 
-@kernel
+@routine
 def rebase(rule: Following, levels: Levels, s: int, event: int, faulty: bool) -> None:
     """Learn the level afresh after maintenance. A wash mends no bearing, so an open fault's channels keep theirs."""
     levels.slack[s] = 0.0

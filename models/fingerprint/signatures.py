@@ -28,6 +28,9 @@ class Classes(NamedTuple):
     sureness: np.ndarray
     """(classes,): how well the lean is known."""
     least_match: float
+    """The share of an episode that a class must explain to be likelier than `unknown`."""
+    surplus: np.ndarray
+    """(classes,): how much more a class must explain for being better known."""
 
 
 class Signatures(Stored):
@@ -67,9 +70,8 @@ class Signatures(Stored):
     def arrays(self) -> Classes:
         # With few sensors, unrelated directions agree more by chance.
         least_match = min(0.15 + 2.5 / self.axes.shape[2], 0.6)
-        return Classes(
-            self.axes, (self.axes**2).sum(axis=(1, 2)), self.leans, self.rows / (self.rows + 10), least_match
-        )
+        weights, sureness = (self.axes**2).sum(axis=(1, 2)), self.rows / (self.rows + 10)
+        return Classes(self.axes, weights, self.leans, sureness, least_match, 0.2 * (1 - self.rows**-0.5))
 
 
 @kernel
@@ -106,7 +108,9 @@ def name(classes: Classes, tally: np.ndarray, causes: np.ndarray) -> int:
         lean = tally[k, 1] / math.sqrt(tally[k, 2] * rows + 1e-12)
         opposed = (min(lean, 0.0) * classes.leans[k]) ** 4
         unlike = classes.sureness[k] * ((classes.leans[k] - lean) / 2) ** 2
-        causes[k] = tally[k, 0] / max(tally[-1, 0], 0.02 * rows + 1e-12) * (1 - max(opposed, unlike))
+        causes[k] = (
+            tally[k, 0] / max(tally[-1, 0], 0.02 * rows + 1e-12) * (1 - max(opposed, unlike)) - classes.surplus[k]
+        )
         if causes[k] > causes[best]:
             best = k
     top, total = causes[best], 0.0

@@ -5,16 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gaspath.models.compiled import kernel
-from gaspath.models.fingerprint.features import (
-    Leverage,
-    Scaling,
-    excess_leverage,
-    jumped,
-    standardise,
-    whiten,
-    window_moments,
-)
+from gaspath.models.compiled import inlined, kernel, routine
+from gaspath.models.fingerprint.features import Scaling, standardise, whiten, window_moments
 from gaspath.models.fingerprint.lanes import (
     CLEAR,
     SUSPECT,
@@ -27,6 +19,7 @@ from gaspath.models.fingerprint.lanes import (
     score_of,
 )
 from gaspath.models.fingerprint.level import Following, Levels, follow, park, rebase
+from gaspath.models.fingerprint.leverage import Leverage, excess_leverage, jumped
 from gaspath.models.fingerprint.signatures import Classes, accumulate, name
 from gaspath.models.gaps import gap_before
 from gaspath.models.records import ABSENT, Event
@@ -35,6 +28,8 @@ from gaspath.models.state import Field, Meaning
 
 _GROWTH = 1.5
 """An alert is revised when its most telling shift is this many times what it has said of that sensor."""
+_LEAST_TRUST = 0.02
+"""A row on which no sensor is trusted this much is not judged."""
 _MOST_PAST = 30.0
 """Rows far outside the training conditions hardly move the level, so they add only this much doubt to it."""
 _TELLING = 4.0
@@ -45,9 +40,9 @@ class Rule(NamedTuple):
     following: Following
     leverage: Leverage
     doubt: np.ndarray
-    """(sensors,): the baseline's squared error per unit of excess leverage, against a window mean's variance."""
-    blindness: np.ndarray
-    """(conditions, sensors): likewise, its squared error while a condition is masked."""
+    """(2 + conditions, sensors): the baseline's squared error, against a window mean's variance, per unit of each
+    excess leverage and then while each condition is masked."""
+    jump: np.ndarray
     whitener: np.ndarray
     scaling: Scaling
     envelope: Envelope
@@ -132,9 +127,9 @@ def run(
     entries: Entries,
     scratch: np.ndarray,
 ) -> None:
-    following, window, sensors = rule.following, rule.following.window, len(rule.doubt)
+    following, window, sensors = rule.following, rule.following.window, len(rule.whitener)
     deviation, trust, z = scratch[0, :sensors], scratch[1, :sensors], scratch[2, :sensors]
-    work, terms = scratch[3, : 2 * sensors], scratch[4]
+    work, terms, excess = scratch[3, : 2 * sensors], scratch[4], scratch[5]
     for i in range(len(rows.slot)):
         s, event = rows.slot[i], rows.event[i]
         if Event.WASH <= event <= Event.ENGINE_CHANGE and (event != Event.SENSOR_CHANGE or rows.event_channel[i] < 0):
@@ -143,23 +138,20 @@ def run(
         if not rows.usable[i]:
             continue
         gap = gap_before(memory.last[s], rows.stamp[i], rule.step, window)
-        top = newest(lanes, s)
+        top, conditions = newest(lanes, s), rows.values[i, sensors:]
         # Readings lag behind a new set point, and the last rows before a change of load may already belong to it.
-        unsettled = jumped(rule.leverage, rows.values[i], memory.conditions[s]) and memory.seen[s] > 2 * window
+        unsettled = jumped(rule.jump, conditions, memory.conditions[s]) and memory.seen[s] > 2 * window
         unsettled |= gap > 0 and top >= 0 and lanes.severity[s, top] == SUSPECT
         if unsettled or gap > min(8 * window, following.memory / 2):
             park(following, levels, s, gap)
             _restart(lanes, memory, s, i, False, entries)
 
         held = top >= 0 and memory.unflagged[s] < window
-        excess = excess_leverage(rule.leverage, rows.values[i], terms)
-        for j in range(sensors):
-            doubt = (excess + memory.past_excess[s]) * rule.doubt[j]
-            for a in range(len(rule.blindness)):
-                doubt += rule.blindness[a, j] if rows.masked[i, sensors + a] else 0.0
-            trust[j] = 1 / math.sqrt(1 + doubt)
+        excess_leverage(rule.leverage, conditions, terms, excess)
+        if _trust(rule, excess, memory.past_excess[s], rows.masked[i], trust) < _LEAST_TRUST:
+            continue
         if not held:
-            memory.past_excess[s] += (min(excess, _MOST_PAST) - memory.past_excess[s]) / (levels.learnt[s, 0] + 1)
+            memory.past_excess[s] += (min(excess[0], _MOST_PAST) - memory.past_excess[s]) / (levels.learnt[s, 0] + 1)
         follow(following, levels, s, rows.corrected[i], trust, min(memory.seen[s], window), held, deviation)
         whiten(rule.whitener, deviation, z)
         for j in range(sensors):
@@ -186,7 +178,20 @@ def run(
                 _enter(lanes, memory, s, k, i, False, entries)
 
 
-@kernel
+@inlined
+def _trust(rule: Rule, excess: np.ndarray, past_excess: float, masked: np.ndarray, trust: np.ndarray) -> float:
+    """Fill `trust` with the factor that shrinks each deviation for the baseline's error, and return the largest."""
+    sensors, most = len(trust), 0.0
+    for j in range(sensors):
+        doubt = (excess[0] + past_excess) * rule.doubt[0, j] + excess[1] * rule.doubt[1, j]
+        for a in range(len(rule.jump)):
+            doubt += rule.doubt[2 + a, j] if masked[sensors + a] else 0.0
+        trust[j] = 1 / math.sqrt(1 + doubt)
+        most = max(most, trust[j])
+    return most
+
+
+@routine
 def _restart(lanes: Lanes, memory: Memory, s: int, i: int, repaired: bool, entries: Entries) -> None:
     """Empty the window, and end the episodes that have raised no alert or, if `repaired`, all of them."""
     memory.seen[s] = 0
@@ -197,7 +202,7 @@ def _restart(lanes: Lanes, memory: Memory, s: int, i: int, repaired: bool, entri
             _enter(lanes, memory, s, k, i, False, entries)
 
 
-@kernel
+@routine
 def _describe(
     rule: Rule,
     levels: Levels,
@@ -244,7 +249,7 @@ def _describe(
         _enter(lanes, memory, s, k, i, grown, entries)
 
 
-@kernel
+@routine
 def _weigh(
     rule: Rule,
     levels: Levels,
@@ -279,7 +284,7 @@ def _weigh(
     return first
 
 
-@kernel
+@routine
 def _enter(lanes: Lanes, memory: Memory, s: int, k: int, i: int, revised: bool, entries: Entries) -> None:
     m, severity = entries.used[0], lanes.severity[s, k]
     mark = entries.marks[m]

@@ -75,3 +75,22 @@ def test_plant_turbine_is_quiet_until_a_sensor_shifts(data):
 
 def test_a_fleet_run_to_failure_is_not_taken_for_continuous_data(data):
     assert not isinstance(train(data / "cmapss/train_FD001.txt.gz", "cmapss").detector, FingerprintDetector)
+
+
+def test_two_load_levels_in_training_raise_nothing_at_a_third_and_one_level_leaves_it_unjudged():
+    later = pl.DataFrame(simulate_turbine(5, levels=(0.8, 0.4), seed=7))
+    seen_levels = (1.0, 0.6), (1.0,)
+    two, one = (
+        replay(later, train(pl.DataFrame(simulate_turbine(10, levels=seen)), "industrial")) for seen in seen_levels
+    )
+    assert not two.alerts
+    assert "anomaly" not in {alert.kind for alert in one.alerts}
+    assert (two.assessments["status"] == "normal").mean() > 0.6
+    assert "normal" not in one.assessments["status"]
+
+
+def test_a_lost_ambient_sensor_is_no_fault_and_the_bearing_is_still_watched(model):
+    rows = pl.DataFrame(simulate_turbine(10, failure_day=15, start="2026-03-31", seed=5))
+    rows = rows.with_columns(ambient_temperature=pl.when(pl.int_range(pl.len()) < 1000).then("ambient_temperature"))
+    found = [(alert.kind, alert.evidence[0].sensor) for alert in industrial.raised(replay(rows, model))]
+    assert found == [("data_quality", "ambient_temperature"), ("anomaly", "inlet_vibration")]
