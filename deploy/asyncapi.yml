@@ -154,7 +154,6 @@ components:
           maxLength: 256
           description: May stand alone, or beside readings, before which it applies.
           enum:
-          - none
           - wash
           - shop_visit
           - sensor_change
@@ -202,7 +201,7 @@ components:
           type: string
         of:
           default: level
-          description: 'What shifted: the reading, or its standard deviation.'
+          description: The reading, or its standard deviation.
           enum:
           - level
           - scatter

@@ -1,11 +1,15 @@
 import signal
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from gaspath.models.errors import InputError
 from gaspath.streaming.cli.kafka_options import PREFIX, SERVERS, BootstrapServers, TopicPrefix, log_to_stderr
 from gaspath.streaming.cli.terminal import note
+
+PORT = 9464
 
 
 def run(
@@ -15,7 +19,7 @@ def run(
     topic_prefix: TopicPrefix = PREFIX,
     partitions: Annotated[int | None, typer.Option(help="Of topics that have to be created.  [default: 12]")] = None,
     max_engines: Annotated[int, typer.Option(min=1, help="Records of any more become dead letters.")] = 200_000,
-    metrics_port: Annotated[int, typer.Option(help="For /metrics, /healthz and /readyz; 0 takes a free one.")] = 9464,
+    metrics_port: Annotated[int, typer.Option(help="For /metrics, /healthz and /readyz; 0 takes a free one.")] = PORT,
     metrics_host: Annotated[str, typer.Option(help="The address to serve them on.")] = "127.0.0.1",
     metrics_engines: Annotated[int, typer.Option(min=0, help="How many engines get series, worst first.")] = 250,
 ) -> None:
@@ -40,6 +44,13 @@ def run(
 
     signal.signal(signal.SIGTERM, stop)
     signal.signal(signal.SIGINT, stop)
-    with serve(worker.metrics, metrics_port, metrics_host) as port:
+    with ExitStack() as stack:
+        try:
+            port = stack.enter_context(serve(worker.metrics, metrics_port, metrics_host))
+        except InputError:
+            if metrics_port != PORT:
+                raise
+            port = stack.enter_context(serve(worker.metrics, 0, metrics_host))
+            note(f"Port {PORT} is taken, perhaps by another worker. Give each its own --metrics-port.")
         note(f"Metrics are at http://{metrics_host}:{port}/metrics")
         worker.run()

@@ -14,6 +14,8 @@ from gaspath.models.errors import InputError
 from gaspath.streaming.kafka.settings import KafkaSettings
 
 MAX_REQUEST = 4 << 20
+SEND_BATCH = 500_000
+"""Bytes that go to one partition at a time."""
 PATIENCE = 60
 """Seconds after which a call to the cluster, or an open transaction, is given up."""
 
@@ -28,6 +30,10 @@ class KafkaFailure(InputError):
 
 def forbidden(error: object) -> InputError:
     return InputError(f"Kafka refused access: {error}. Grant this user the rights that docs/kafka.md lists.")
+
+
+def too_large(error: object) -> InputError:
+    return InputError(f"Kafka refused a message as too large: {error}. Raise max.message.bytes on gaspath's topics.")
 
 
 def within(seconds: float) -> Callable[[Callable[P, T]], Callable[P, T]]:

@@ -12,12 +12,14 @@ from confluent_kafka import KafkaError, KafkaException, TopicPartition
 from gaspath.streaming.kafka.client import (
     MAX_REQUEST,
     PATIENCE,
+    SEND_BATCH,
     Assignment,
     Batch,
     Headers,
     KafkaFailure,
     Message,
     forbidden,
+    too_large,
     within,
 )
 from gaspath.streaming.kafka.settings import KafkaSettings
@@ -42,6 +44,8 @@ def _translated() -> Iterator[None]:
         error = exception.args[0]
         if "AUTHORIZATION_FAILED" in error.name():
             raise forbidden(error.str()) from None
+        if "too large" in error.str():  # Inside a transaction it comes wrapped in another code.
+            raise too_large(error.str()) from None
         raise KafkaFailure(f"Kafka: {error.str()}") from None
 
 
@@ -76,8 +80,8 @@ class Reader:
         tuning = {
             "enable.partition.eof": bounded,
             "fetch.queue.backoff.ms": 10,
-            "fetch.max.bytes": 8 << 20,
-            "queued.max.messages.kbytes": 24 << 10,
+            "fetch.max.bytes": 4 << 20,
+            "queued.max.messages.kbytes": 12 << 10,
         }
         self._consumer = kafka.Consumer(_consumer(settings) | tuning)
         self._partitions = [TopicPartition(topic, partition, offset) for partition, offset in offsets.items()]
@@ -179,9 +183,9 @@ class Writer:
             "enable.idempotence": True,
             "message.max.bytes": MAX_REQUEST,
             "message.timeout.ms": PATIENCE * 1000,
-            "batch.size": 512 << 10,
+            "batch.size": SEND_BATCH,
             "retry.backoff.ms": 10,
-            "queue.buffering.max.kbytes": 32 << 10,
+            "queue.buffering.max.kbytes": 16 << 10,
             "delivery.report.only.error": True,
             "on_delivery": lambda error, message: errors.append(error),
         }

@@ -10,14 +10,15 @@ from typing import Annotated, Any, NamedTuple
 import msgspec
 import numpy as np
 
-from gaspath.models.profile import Profile
+from gaspath.models.errors import InputError
+from gaspath.models.profile import Profile, fold
 from gaspath.models.records import ABSENT, Event, Records
 
 MAX_BYTES = 256 << 10
 MAX_NAME = 256
 MAX_COMMENT = 2000
 MAX_CYCLE = 2**53
-EVENTS = {event.name.lower(): event for event in Event}
+EVENTS = {event.name.lower(): event for event in Event if event}
 
 _Text = Annotated[str, msgspec.Meta(max_length=MAX_NAME)]
 _Integer = Annotated[int, msgspec.Meta(ge=-MAX_CYCLE, le=MAX_CYCLE)]
@@ -32,6 +33,13 @@ FIELDS: dict[str, Any] = {
     "comment": msgspec.Raw,
 }
 _BAD = (msgspec.MsgspecError, ValueError, TypeError, OverflowError, RecursionError)
+
+
+def event_named(name: str) -> Event:
+    for known, event in EVENTS.items():
+        if fold(known) == fold(name):
+            return event
+    raise InputError(f"Unknown event {name!r}. Use one of {', '.join(EVENTS)}.")
 
 
 class Decoded(NamedTuple):
@@ -53,7 +61,7 @@ class Decoder:
         # A channel's name need not be an identifier, so the attributes are numbered.
         self._attribute = {key: f"f{i}" for i, key in enumerate(owners)}
         self._owners = owners
-        self._getters = {
+        self._getters: dict[str, list[Callable[[Any], Any]]] = {
             name: [attrgetter(self._attribute[key]) for key in owners if owners[key] == name] for name in types
         }
         fields = [
@@ -66,6 +74,7 @@ class Decoder:
         self._lenient = msgspec.json.Decoder(self._struct, strict=False).decode
         readings = [key for key, name in owners.items() if name not in FIELDS]
         self._readings = attrgetter(*(self._attribute[key] for key in readings), "f1")  # Two or more give a tuple.
+        self._reading_keys = {json.dumps(key, ensure_ascii=a).encode() for key in readings for a in (True, False)}
         self._channel_of = np.array([self._channels.index(owners[key]) for key in readings])
 
     def decode(self, values: Sequence[bytes | None], keys: Callable[[], Sequence[bytes | None]]) -> Decoded:
@@ -84,7 +93,7 @@ class Decoder:
             event_channel=np.full(n, -1, np.int16),
         )
         self._add_events(structs, records, rejected)
-        self._check(records, rejected)
+        self._check(values, records, rejected)
         if not rejected:
             return Decoded(records, records.engine, rejected)
         rows = np.delete(records.engine, list(rejected))
@@ -141,9 +150,13 @@ class Decoder:
             for row, key in enumerate(keys()):
                 if ids[row] in (None, ""):
                     ids[row] = name = (key or b"").decode(errors="surrogateescape")
-                    if not (0 < len(name) <= MAX_NAME and name.isprintable()):
-                        rejected.setdefault(row, "There is no engine_id, and no text key to stand in for it.")
-        return list(map(str, ids))
+                    if len(name) > MAX_NAME or not name.isprintable():
+                        ids[row] = ""
+        names = list(map(str.strip, map(str, ids)))
+        if not all(names):
+            for row in [row for row, name in enumerate(names) if not name]:
+                rejected.setdefault(row, "There is no engine_id, and no text key to stand in for it.")
+        return names
 
     def _cycles(self, structs: list[Any]) -> np.ndarray:
         cycles = self._column(structs, "cycle")
@@ -183,11 +196,9 @@ class Decoder:
         events = self._column(structs, "event")
         if not any(events):
             return
-        for row in [row for row, event in enumerate(events) if event and event != "none"]:
+        for row in [row for row, event in enumerate(events) if event and fold(event) not in ("", "none")]:
             try:
-                if events[row] not in EVENTS:
-                    raise ValueError(f"Unknown event {events[row]!r}. Use one of {', '.join(list(EVENTS)[1:])}.")
-                records.event[row] = EVENTS[events[row]]
+                records.event[row] = event_named(events[row])
                 if comment := self._text(structs[row], "comment"):
                     records.comments[row] = comment[:MAX_COMMENT]
                 if records.event[row] == Event.SENSOR_CHANGE and (sensor := self._text(structs[row], "sensor")):
@@ -202,15 +213,19 @@ class Decoder:
         text = None if raw is None else msgspec.json.decode(raw)
         return "" if text is None else str(text)
 
-    def _check(self, records: Records, rejected: dict[int, str]) -> None:
+    def _check(self, messages: Sequence[Any], records: Records, rejected: dict[int, str]) -> None:
         unordered = (records.stamp[:, 0] == ABSENT) & (records.stamp[:, 1] == ABSENT)
         if np.isfinite(records.values).all() and not unordered.any():
             return
         empty = np.isnan(records.values).all(axis=1)
+        # Readings that are all null are an outage, which the pipeline reports. None at all is another kind of message.
+        foreign = empty & (records.event == 0)
+        for row in np.flatnonzero(foreign & ~unordered).tolist():
+            foreign[row] = not any(key in messages[row] for key in self._reading_keys)
         problems = {
             "A reading is infinite. Send null for a missing one.": np.isinf(records.values).any(axis=1),
             "There is neither a cycle nor a time to order the record by.": unordered & ~empty,
-            f"There is no event, and no reading of {', '.join(self._channels)}.": empty & (records.event == 0),
+            f"There is no event, and no reading of {', '.join(self._channels)}.": foreign,
         }
         for reason, rows in problems.items():
             for row in np.flatnonzero(rows).tolist():

@@ -8,18 +8,20 @@ from typing import Any
 
 import numpy as np
 from kafka import ConsumerRebalanceListener, KafkaConsumer, KafkaProducer, OffsetAndMetadata, TopicPartition
-from kafka.errors import AuthorizationError, KafkaConnectionError, KafkaError
+from kafka.errors import AuthorizationError, KafkaConnectionError, KafkaError, MessageSizeTooLargeError
 from kafka.net.compat import KafkaNetClient
 
 from gaspath.streaming.kafka.client import (
     MAX_REQUEST,
     PATIENCE,
+    SEND_BATCH,
     Assignment,
     Batch,
     Headers,
     KafkaFailure,
     Message,
     forbidden,
+    too_large,
     within,
 )
 from gaspath.streaming.kafka.settings import KafkaSettings
@@ -42,6 +44,8 @@ def translated() -> Iterator[None]:
         yield
     except AuthorizationError as error:
         raise forbidden(error) from None
+    except MessageSizeTooLargeError as error:
+        raise too_large(error) from None
     except KafkaError as error:
         raise KafkaFailure(f"Kafka: {error}") from None
 
@@ -163,7 +167,7 @@ class _Network(KafkaNetClient):
 
 
 class Writer:
-    BUFFER = 32 << 20
+    BUFFER = 16 << 20
     """Bytes that may wait to be sent. The client itself sets no bound."""
 
     @translated()
@@ -179,7 +183,7 @@ class Writer:
             transaction_timeout_ms=PATIENCE * 1000,
             delivery_timeout_ms=PATIENCE * 1000,
             max_request_size=MAX_REQUEST,
-            batch_size=512 << 10,
+            batch_size=SEND_BATCH,
             linger_ms=50,
             retry_backoff_ms=10,
             allow_auto_create_topics=False,

@@ -13,7 +13,7 @@ from gaspath.models.profile import Profile
 from gaspath.models.records import ABSENT, Event, Records
 from gaspath.streaming.kafka.client import Writer, client
 from gaspath.streaming.kafka.cluster import Cluster, Topic
-from gaspath.streaming.kafka.decoding import EVENTS, MAX_COMMENT, MAX_NAME
+from gaspath.streaming.kafka.decoding import EVENTS, MAX_COMMENT, MAX_NAME, event_named
 from gaspath.streaming.kafka.settings import KafkaSettings
 from gaspath.streaming.kafka.topics import partition_of, records_topic
 
@@ -57,16 +57,14 @@ def send_event(
 ) -> None:
     """`partition` is for an engine whose records are not placed as Kafka's Java client would place them."""
     settings = settings or KafkaSettings()
-    kind = kind.lower().replace("-", "_").replace(" ", "_")
-    if not EVENTS.get(kind):
-        raise InputError(f"Unknown event {kind!r}. Use one of {', '.join(list(EVENTS)[1:])}.")
+    event, engine_id = event_named(kind), engine_id.strip()
     if not (0 < len(engine_id) <= MAX_NAME and engine_id.isprintable()):
         raise InputError(f"An engine id has 1 to {MAX_NAME} printable characters.")
-    if sensor and EVENTS[kind] != Event.SENSOR_CHANGE:
+    if sensor and event != Event.SENSOR_CHANGE:
         raise InputError("Only a sensor_change names a sensor. Leave --sensor out.")
     if len(comment or "") > MAX_COMMENT:
         raise InputError(f"The comment is longer than {MAX_COMMENT} characters. Shorten it.")
-    fields = {"engine_id": engine_id, "event": kind, "sensor": sensor, "comment": comment}
+    fields = {"engine_id": engine_id, "event": event.name.lower(), "sensor": sensor, "comment": comment}
     value = msgspec.json.encode({name: text for name, text in fields.items() if text})
     with _records_writer(settings) as (writer, topic):
         key = engine_id.encode()
@@ -86,7 +84,7 @@ def encode(records: Records, profile: Profile) -> list[bytes]:
         "cycle": pl.Series(records.stamp[:, 0]).replace(ABSENT, None),
         "time": pl.Series(records.stamp[:, 1].astype("datetime64[us]")).dt.strftime("%Y-%m-%dT%H:%M:%S%.fZ"),
         "regime": named(records.regimes, records.regime),
-        "event": named(list(EVENTS)[1:], records.event - 1),
+        "event": named(list(EVENTS), records.event - 1),
         "sensor": named(profile.channels, records.event_channel),
     }
     if records.comments:

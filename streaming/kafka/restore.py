@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Generator
 
 import msgspec
 import numpy as np
@@ -28,7 +28,7 @@ class Restore:
         self._bookmarks: dict[int, Bookmark] = {}
         self._written: dict[str, int] = {}
 
-    def steps(self, partitions: list[int]) -> Iterator[None]:
+    def steps(self, partitions: list[int]) -> Generator[None, None, None]:
         """Pauses after each batch, so that the worker can answer its group and give up part-way."""
         began = time.monotonic()
         cluster, state = self._cluster, self._settings.state

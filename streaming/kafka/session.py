@@ -35,6 +35,7 @@ class Session:
         self._decoder = Decoder(metrics.pipeline.profile)
         self._topics = worker_topics(cluster)
         self._checked = time.monotonic()
+        self._quiet_until = 0.0
         self._shard = Shard(metrics, self._topics.records)
 
     def run(self) -> None:
@@ -136,6 +137,9 @@ class Session:
         for row, reason in rejected.items():
             transaction.add(dead_letter(batch.message(row), reason, settings, topics))
         metrics.dead_lettered(len(rejected), undecoded)
+        if rejected and time.monotonic() > self._quiet_until:
+            self._quiet_until = time.monotonic() + 60
+            log.warning("Messages are going to %s. One reason: %.300s", settings.dead_letters, min(rejected.items())[1])
 
     def _check_records_topic(self) -> None:
         now, before = self._cluster.topic(self._settings.records), self._topics.records

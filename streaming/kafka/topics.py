@@ -5,6 +5,7 @@ from typing import NamedTuple
 from kafka.partitioner import murmur2
 
 from gaspath.models.errors import InputError
+from gaspath.streaming.kafka.client import MAX_REQUEST, SEND_BATCH
 from gaspath.streaming.kafka.cluster import Cluster, Topic
 
 STATE = {
@@ -13,6 +14,7 @@ STATE = {
     "segment.bytes": str(16 << 20),
     "segment.ms": "3600000",
     "min.cleanable.dirty.ratio": "0.3",
+    "max.message.bytes": str(MAX_REQUEST),
 }
 DEAD_LETTERS = {"max.message.bytes": str(2 << 20)}
 """Room for the largest record that a broker takes by default, and the headers that explain it."""
@@ -70,8 +72,16 @@ def worker_topics(cluster: Cluster) -> Topics:
         if note.startswith(NOTE):  # confluent-kafka ends it with a NUL.
             require_partitions(cluster, int(note.removeprefix(NOTE).rstrip("\0")), records.partitions)
     dead_letters = cluster.topic(settings.dead_letters) or cluster.create(settings.dead_letters, 1, DEAD_LETTERS)
-    room = int(cluster.config(settings.dead_letters)["max.message.bytes"])
-    return Topics(records, alerts_topic(cluster), dead_letters, room)
+    alerts = alerts_topic(cluster)
+    _room(cluster, settings.alerts)
+    _room(cluster, settings.state)
+    return Topics(records, alerts, dead_letters, _room(cluster, settings.dead_letters))
+
+
+def _room(cluster: Cluster, topic: str) -> int:
+    if (room := int(cluster.config(topic)["max.message.bytes"])) < SEND_BATCH:
+        raise InputError(f"{topic} takes only {room} bytes. Raise max.message.bytes to {SEND_BATCH} or more.")
+    return room
 
 
 def require_partitions(cluster: Cluster, before: int, now: int) -> None:

@@ -13,7 +13,7 @@ from gaspath.streaming.kafka.state_topic import BOOKMARK, LAYOUT, Bookmark
 from gaspath.streaming.kafka.topics import Topics
 
 MAX_BYTES = 16 << 20
-ROWS_AT_ONCE = 2000
+ROWS_AT_ONCE = 500
 
 
 class Transaction:

@@ -7,7 +7,9 @@ from contextlib import closing
 
 import numpy as np
 
+from gaspath.models.errors import InputError
 from gaspath.models.records import Records
+from gaspath.streaming.fleet import Fleet
 from gaspath.streaming.kafka.client import KafkaFailure, client_name
 from gaspath.streaming.kafka.cluster import Cluster
 from gaspath.streaming.kafka.session import Session
@@ -17,6 +19,8 @@ from gaspath.streaming.pipeline import Pipeline
 
 log = logging.getLogger(__name__)
 
+RESERVED_BYTES = 2 << 30
+
 
 class Worker:
     """Runs a fresh pipeline on its share of the records topic, with each alert delivered exactly once."""
@@ -24,6 +28,8 @@ class Worker:
     def __init__(
         self, pipeline: Pipeline, settings: KafkaSettings | None = None, metrics: Metrics | None = None
     ) -> None:
+        if len(pipeline.fleet):
+            raise InputError("A worker takes its engines from the state topic. Give it a new Pipeline.")
         self.settings = settings or KafkaSettings()
         self.metrics = metrics or Metrics(pipeline)
         self.name = f"{self.settings.topic_prefix}.worker.{uuid.uuid4().hex[:12]}"
@@ -39,6 +45,8 @@ class Worker:
         settings, metrics = self.settings, self.metrics
         log.info("Worker %s reads %s with %s.", self.name, settings.records, client_name(settings))
         _warm_up(metrics.pipeline)
+        with metrics.lock:
+            _reserve(metrics.pipeline.fleet)
         connected = False
         while not self._stopping:
             try:
@@ -54,6 +62,14 @@ class Worker:
                 time.sleep(0.5)
             finally:
                 metrics.ready = False
+
+
+def _reserve(fleet: Fleet) -> None:
+    """Pages cost nothing until they are written. Growing by copies would hold a large fleet's state twice."""
+    rows = min(
+        fleet.max_engines, RESERVED_BYTES // sum(np.dtype((f.dtype, f.shape)).itemsize for f in fleet.fields.values())
+    )
+    fleet.state = {name: np.empty((rows, *f.shape), f.dtype) for name, f in fleet.fields.items()}
 
 
 def _warm_up(pipeline: Pipeline) -> None:

@@ -10,6 +10,7 @@ from gaspath.models.errors import InputError
 from gaspath.models.profile import load_profile
 from gaspath.models.records import Records
 from gaspath.models.training import fit_monitor
+from gaspath.streaming.alerts import Alert
 from gaspath.streaming.api import replay
 from gaspath.streaming.files import read
 from gaspath.streaming.kafka.history import read_topic
@@ -78,6 +79,15 @@ def test_a_time_range_is_read_without_touching_the_group(rig, cut):
     assert sorted(values.tolist()) == sorted(rig.sent[1].values.tolist())
     assert [place for _, rejected in batches for place, *_ in rejected] == [f"{rig.settings.records}[0]"]
     assert not list(read_topic(rig.settings, rig.monitor.profile, datetime.now(UTC)))
+    assert not rig.offsets()
+
+
+@pytest.mark.parametrize("kafka_client", ["confluent-kafka"])
+def test_replay_from_the_topic_gives_the_alerts_of_a_file(rig, fleet, tmp_path):
+    rig.publish(fleet)
+    assert rig.command("replay", "--from-topic", "--model", rig.model, "--alerts", tmp_path / "a.jsonl").returncode == 0
+    alerts = map(Alert.model_validate_json, (tmp_path / "a.jsonl").read_text().splitlines())
+    assert by_engine(alerts) == by_engine(replay(fleet, rig.model).alerts)
     assert not rig.offsets()
 
 

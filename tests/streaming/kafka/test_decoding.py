@@ -67,7 +67,7 @@ def test_a_bad_message_is_rejected_with_its_reason_and_its_neighbours_are_untouc
     [
         record(cycle=1.0, T48="900.5"),
         record(cycle="1", regime="", event=None, other=float("nan"), sensor=[1], comment={"a": 1}),
-        record(time="", event="none"),
+        record(time="", event="None", engine_id=" A "),
         {"esn": "A", "cycle": 1, "EGT": 900.5, "fuel flow": 2, "Pamb": 14.7},
         b"\xef\xbb\xbf" + GOOD,
     ],
@@ -86,6 +86,10 @@ def test_a_missing_reading_is_nan(missing):
     np.testing.assert_array_equal(decode(record(T48=missing), profile=profile).records.values, [[np.nan, 2, 14.7]])
 
 
+def test_readings_that_are_all_null_reach_the_pipeline_as_they_do_from_a_file():
+    assert not decode({"engine_id": "A", "cycle": 1, "T48": None}).rejected
+
+
 def test_the_key_names_the_engine_only_where_the_body_does_not():
     values = record(engine_id=None), record(), record(engine_id=0), record(engine_id=None)
     records, _, rejected = decode(*values, keys=["Ö1".encode(), b"other", b"other", b"\xff"])
@@ -100,17 +104,17 @@ def test_a_time_without_a_zone_is_utc():
 
 
 def test_an_event_may_stand_alone_and_name_a_sensor():
-    records, _, rejected = decode({"engine_id": "A", "event": "sensor_change", "sensor": "EGT", "comment": "new probe"})
+    records, _, rejected = decode({"engine_id": "A", "event": "Sensor change", "sensor": "EGT", "comment": "new probe"})
     assert not rejected
     assert (records.event[0], records.event_channel[0], records.comments) == (Event.SENSOR_CHANGE, 0, {0: "new probe"})
 
 
 ROW = st.tuples(
-    st.text(st.characters(codec="utf-8", min_codepoint=1), min_size=1),
+    st.text(st.characters(codec="utf-8", min_codepoint=1)).map(str.strip).filter(bool),
     st.integers(-(2**53), 2**53),
     st.integers(-(10**15), 8 * 10**15),
     st.sampled_from(["", "cruise", "takeoff"]),
-    st.tuples(st.floats(allow_infinity=False), st.floats(allow_infinity=False), st.floats(-1e300, 1e300)),
+    st.tuples(st.floats(allow_infinity=False), st.floats(allow_infinity=False), st.floats(allow_infinity=False)),
     st.sampled_from(Event),
 )
 

@@ -111,6 +111,14 @@ def test_a_state_topic_without_compaction_is_refused(rig):
     assert "Set cleanup.policy=compact" in refusal(rig)
 
 
+@one_client
+def test_a_state_topic_that_takes_only_small_messages_is_refused(rig):
+    configs = {"cleanup.policy": "compact", "max.message.bytes": "1000"}
+    with rig.admin() as admin:
+        admin.create_topics({rig.settings.state: {"num_partitions": 4, "configs": configs}}, wait_for_metadata=True)
+    assert "Raise max.message.bytes" in refusal(rig)
+
+
 def test_a_deleted_state_topic_is_refused(used):
     delete(used, used.settings.state)
     assert "holds no state" in refusal(used)
