@@ -5,8 +5,7 @@ EXTRAS ?= dev,fast
 BIN := .venv/bin
 SOURCES := $(shell find models streaming -name __pycache__ -prune -o -print)
 
-# A strict editable install is one that mypy can follow. Making it again after an edit also empties
-# Numba's cache, which does not notice a change in a function that another file calls.
+# A strict editable install is one that mypy can follow. It is made again after an edit, to take in new files.
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt \
 	--config-settings editable_mode=strict --editable
 

@@ -44,7 +44,7 @@ def is_backed(previous: np.ndarray, residual: np.ndarray, length: float) -> bool
 
 @inlined
 def outlasts_spikes(spikes: np.ndarray, jumps: bool, backed: bool) -> bool:
-    """Whether a jump has lasted too long to be spikes that fall in a row. The more an engine spikes, the longer that is.
+    """Whether a jump has lasted too long to be spikes that fall in a row. That is longer on a spiky engine.
 
     `spikes` holds a fading count of the jumps that came to nothing, and the length of the present one.
     """

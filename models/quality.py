@@ -48,6 +48,7 @@ class _Bounds(NamedTuple):
     patience: np.ndarray
     telling: np.ndarray
     continuous: bool
+    load: int
     foreign: float
     ordinary: float
     jump: float
@@ -72,8 +73,10 @@ class _Memory(NamedTuple):
 class Quality(Stored):
     """A reading is masked when it is missing, repeats itself exactly, is implausible, or jumps alone and once."""
 
-    def __init__(self, continuous: bool = False) -> None:
+    def __init__(self, continuous: bool = False, load: int = -1) -> None:
         self.continuous = continuous
+        self.load = load
+        """The channel of the load, if it is a condition."""
 
     def fit(self, baseline: Baseline, slot: np.ndarray, regime: np.ndarray, values: np.ndarray) -> "Quality":
         """From healthy records in each engine's order."""
@@ -147,7 +150,7 @@ class Quality(Stored):
         foreign = np.inf if self.continuous else FOREIGN**2 + channels
         jump = least_jump(len(self.patience_))
         fitted = self.whiteners_, self.jumps_, self.band_, self.stuck_run_, self.patience_, self.telling_
-        bounds = _Bounds(*fitted, self.continuous, foreign, ordinary_distance(channels), jump)
+        bounds = _Bounds(*fitted, self.continuous, self.load, foreign, ordinary_distance(channels), jump)
         memory = _Memory(*(state[f"quality.{name}"] for name in _Memory._fields))
         scratch = Scratch.of(channels)
         rows = np.empty((4, channels))
@@ -235,8 +238,9 @@ def _check(
             for c in range(memory.unrest.shape[1]):
                 memory.unrest[s, c] *= 0.99
 
-            implausible = 0
-            for c in range(channels):
+            # At a load that training never saw, nobody knows what is plausible.
+            implausible, uncharted = 0, bounds.load >= sensors and far[i, bounds.load]
+            for c in range(0 if uncharted else channels):
                 band = bounds.band[int(memory.proven[s, b, c]), b, c]
                 if not masked[c] and not abs(corrected[c] - surface.reference[r, c]) <= band:
                     flaw[c], masked[c] = Flaw.IMPLAUSIBLE, True

@@ -78,9 +78,9 @@ def _fit_front(monitor: Monitor, records: Records, continuous: bool, seed: int) 
     healthy = np.isfinite(records.values).any(axis=1) & (True if records.fault is None else records.fault < 0)
     _require_enough(profile, records.values[healthy])
     _fit_regimes(monitor, records.take(healthy), continuous, seed)
-    monitor.steady = None
+    monitor.steady, load_channel = None, profile.channels.index(profile.load) if profile.load else -1
     if profile.load is not None:
-        load = records.values[healthy, profile.channels.index(profile.load)]
+        load = records.values[healthy, load_channel]
         monitor.steady = SteadyState(profile.window).fit(slot[healthy], records.stamp[healthy], load)
 
     screened = monitor.screen(new_state(monitor.screening_fields(), len(records.engines)), slot, records)
@@ -95,7 +95,7 @@ def _fit_front(monitor: Monitor, records: Records, continuous: bool, seed: int) 
             )
     monitor.baseline = Baseline(monitor.block_of).fit(values[:, sensors:], values[:, :sensors], regime)
     monitor.baseline_rms = dict(zip(profile.sensors, _held_out_rms(values, regime, slot, sensors), strict=True))
-    monitor.quality = Quality(continuous).fit(monitor.baseline, slot, regime, values)
+    monitor.quality = Quality(continuous, load_channel).fit(monitor.baseline, slot, regime, values)
     return monitor.history(records)
 
 

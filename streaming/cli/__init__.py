@@ -1,7 +1,8 @@
 """The command line. Each command is a module here, which imports the heavy libraries only when it runs."""
 
+import atexit
+import gc
 import importlib
-import importlib.util
 import sys
 
 import typer
@@ -21,12 +22,14 @@ def build() -> typer.Typer:
     )
     app.callback()(lambda: None)
     for name in COMMANDS:
-        if importlib.util.find_spec(f"{__name__}.{name}"):
-            app.command(name)(getattr(importlib.import_module(f"{__name__}.{name}"), name))
+        app.command(name)(getattr(importlib.import_module(f"{__name__}.{name}"), name))
     return app
 
 
 def main() -> None:
+    # Imports make a great many objects that never become garbage; looking them over took a seventh of a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     command = typer.main.get_command(build())
     for subcommand in command.commands.values():  # type: ignore[attr-defined]
         for parameter in subcommand.params:

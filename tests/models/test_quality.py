@@ -1,9 +1,13 @@
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gaspath.models.profile import load_profile
+from gaspath.models.simulator.industrial import simulate_turbine
 from gaspath.models.stages import Status
+from gaspath.streaming import api
 from tests.fleets import TURBOFAN, during, fleet, run, scaled, story
 
 channels = st.sampled_from(TURBOFAN.channels)
@@ -74,3 +78,23 @@ def test_another_engine_type_is_named_and_not_diagnosed(turbofan_model):
     assert story(result.alerts) == ONE_OUTAGE[:1]
     assert "engine type" in result.alerts[0].message
     assert (result.status == Status.INVALID).all()
+
+
+@pytest.fixture(scope="module")
+def turbines():
+    return [pl.DataFrame(simulate_turbine(days, seed=seed)).drop("fault") for days, seed in [(20, 0), (6, 5)]]
+
+
+def test_a_load_that_stays_missing_is_one_alert(turbines):
+    history, later = turbines
+    load = load_profile("industrial").load
+    later = later.with_columns(pl.when(~pl.int_range(pl.len()).is_between(3000, 5000)).then(load))
+    assert story(api.replay(later, api.train(history, "industrial")).alerts) == ONE_OUTAGE
+
+
+def test_a_machine_may_start_at_a_load_that_training_never_saw(turbines):
+    history, later = turbines
+    load = pl.col(load_profile("industrial").load)
+    model = api.train(history.filter(load > 0.95 * load.quantile(0.99)), "industrial")
+    replay = api.replay(later.filter(load.is_between(0.3 * load.max(), 0.8 * load.max())), model)
+    assert [alert for alert in replay.alerts if alert.kind == "data_quality"] == []
