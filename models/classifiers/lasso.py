@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gaspath.models.compiled import kernel
+from gaspath.models.compiled import kernel, routine
 
 _DEPENDENT = 1e-10
 
@@ -40,7 +40,7 @@ class Workspace(NamedTuple):
         )
 
 
-@kernel
+@routine
 def _correlate(atoms: np.ndarray, count: int, signal: np.ndarray, out: np.ndarray) -> None:
     for j in range(count):
         out[j] = 0.0
@@ -50,7 +50,7 @@ def _correlate(atoms: np.ndarray, count: int, signal: np.ndarray, out: np.ndarra
             out[j] += value * atoms[i, j]
 
 
-@kernel
+@routine
 def _extend_factor(atoms: np.ndarray, active: np.ndarray, row: int, factor: np.ndarray) -> bool:
     """Add a row to the Cholesky factor of the active atoms' Gram matrix. False if that atom depends on those before."""
     total = 0.0

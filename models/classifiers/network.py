@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from gaspath.models.compiled import kernel
+from gaspath.models.compiled import kernel, routine
 
 
 def standardisation(X: np.ndarray) -> tuple[np.ndarray, float]:
@@ -24,7 +24,7 @@ def network_outputs(X: np.ndarray, hidden_layer: np.ndarray, output_layer: np.nd
     return outputs
 
 
-@kernel
+@routine
 def _affine(x: np.ndarray, layer: np.ndarray, out: np.ndarray) -> None:
     for j in range(len(out)):
         out[j] = layer[len(x), j]
