@@ -49,9 +49,12 @@ class Cluster:
             try:
                 self._admin = KafkaAdminClient(**connection(settings))
             except (KafkaError, ssl.SSLError) as error:
+                cause = complaints[0] if complaints else str(error)
+                if "socket disconnected" in cause:
+                    cause = "it hung up, as it does when authentication fails or the protocol is another"
                 raise KafkaFailure(
                     f"Cannot connect to Kafka at {settings.bootstrap_servers} with {settings.security_protocol}: "
-                    f"{complaints[0] if complaints else error}. Check that it is running, and check "
+                    f"{cause}. Check that it is running, and check "
                     "--bootstrap-servers and the security settings in docs/kafka.md."
                 ) from None
 

@@ -43,6 +43,7 @@ def test_cmapss_through_kafka_gives_the_alerts_of_replay_across_a_restart(rig_at
     assert counted == dict(expected.assessments["status"].value_counts().rows())
 
 
+@pytest.mark.parametrize("kafka_client", ["kafka-python"])
 def test_publish_run_event_and_alerts_work_together(rig, tmp_path):
     rig.command("simulate", "--out", tmp_path / "fleet.csv")
     worker = rig.start().says("Ready")

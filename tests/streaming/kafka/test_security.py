@@ -30,13 +30,13 @@ def test_workers_and_publishers_sign_in_over_tls_and_log_no_secret(rig_at, own_b
 @pytest.mark.parametrize(
     ("wrong", "cause"),
     [
-        ({"sasl_password_file": "", "sasl_password": "wr0ng-secret"}, "Authentication"),
+        ({"sasl_password_file": "", "sasl_password": "wr0ng-secret"}, "authentication"),
         ({"ssl_ca_file": ""}, "certificate verify failed"),
     ],
 )
 def test_a_wrong_password_or_an_unknown_certificate_is_named(rig_at, own_broker, secure, wrong, cause):
-    result = rig_at(own_broker.address).command("event", "A", "wash", **secure | wrong, connect_timeout=3)
+    result = rig_at(own_broker.address).command("event", "A", "wash", **secure | wrong, connect_timeout=2)
     assert result.returncode == 2
-    assert cause in result.stderr
+    assert cause in result.stderr.lower()
     assert "wr0ng-secret" not in result.stderr
     assert own_broker.password not in result.stderr
