@@ -49,8 +49,10 @@ class KernelSum(Classifier):
         return members.astype(float)
 
     def _sums(self, X: np.ndarray) -> np.ndarray:
-        chunks = np.array_split(X, len(X) // 200 + 1)
-        return np.vstack([rbf_kernel(chunk, self.centres_, self.gamma) @ self.weights_ for chunk in chunks])
+        sums = np.empty((len(X), len(self.classes_)))
+        for start in range(0, len(X), 200):
+            sums[start : start + 200] = rbf_kernel(X[start : start + 200], self.centres_, self.gamma) @ self.weights_
+        return sums
 
 
 class PNN(KernelSum):
