@@ -1,4 +1,5 @@
 import json
+from datetime import datetime
 
 import numpy as np
 import pytest
@@ -101,6 +102,33 @@ def test_a_time_without_a_zone_is_utc():
     times = "2027-01-02T08:15:00Z", "2027-01-02 08:15:00", "2027-01-02T09:15:00+01:00", 1798877700, None
     stamps = decode(*(record(time=time) for time in times)).records.stamp[:, 1]
     assert stamps.tolist() == [1798877700 * 10**6] * 4 + [ABSENT]
+
+
+@pytest.mark.parametrize("copies", [1, 15, 16, 2**16])
+@pytest.mark.parametrize(
+    "time",
+    [
+        "2027-01-02T08:15:00Z",
+        "2027-01-02T08:15:00.25Z",
+        "2027-01-02T08:15:00",
+        "1969-12-31T23:59:59Z",
+        "2107-01-01T00:00:00Z",
+    ],
+)
+def test_a_time_reads_the_same_in_a_batch_of_any_size(time, copies):
+    stamps = decode(*[json.dumps(record(time=time)).encode()] * copies).records.stamp[:, 1]
+    assert stamps.tolist() == [np.datetime64(time.rstrip("Z"), "us").astype(int)] * copies
+
+
+@pytest.mark.parametrize("time", ["0001-01-01T00:00:00+14:00", "9999-12-31T23:59:59-14:00"])
+def test_a_time_at_the_end_of_the_calendar_does_not_stop_the_batch(time):
+    stamps = decode(record(time="1970-01-01T00:00:01Z"), record(time=time)).records.stamp[:, 1]
+    assert stamps.tolist() == [10**6, datetime.fromisoformat(time).timestamp() * 10**6]
+
+
+def test_a_batch_may_mix_a_channels_names():
+    messages = record(T48=1), record(T48=None, EGT=2), record(T48=3, EGT=4), record(T48=None)
+    np.testing.assert_array_equal(decode(*messages).records.values[:, 0], [1, 2, 3, np.nan])
 
 
 def test_an_event_may_stand_alone_and_name_a_sensor():
