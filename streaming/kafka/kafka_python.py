@@ -25,6 +25,7 @@ from gaspath.streaming.kafka.client import (
     within,
 )
 from gaspath.streaming.kafka.settings import KafkaSettings
+from gaspath.streaming.kafka.unpacking import PartitionRecords
 
 SECURITY = {
     "security_protocol": "security_protocol",
@@ -75,6 +76,7 @@ class Reader:
     @translated()
     def __init__(self, settings: KafkaSettings, topic: str, offsets: Mapping[int, int], bounded: bool) -> None:
         self._consumer = KafkaConsumer(**_consumer(settings), fetch_max_bytes=8 << 20)
+        self._consumer._fetcher.PartitionRecords = PartitionRecords
         self._partitions = [TopicPartition(topic, partition) for partition in offsets]
         self._consumer.assign(self._partitions)
         for partition in self._partitions:
@@ -84,16 +86,12 @@ class Reader:
     def poll(self, timeout: float, limit: int) -> Batch:
         polled = self._consumer.poll(timeout * 1000, limit)
         messages = list(chain.from_iterable(polled.values()))
-
-        def message(row: int) -> Message:
-            m = messages[row]
-            return Message(m.partition, m.offset, m.timestamp, m.key, m.value)
-
+        partitions = np.repeat(np.array([p.partition for p in polled], np.int32), list(map(len, polled.values())))
         return Batch(
-            [m.value for m in messages],
-            np.repeat(np.array([p.partition for p in polled], np.int32), [len(run) for run in polled.values()]),
-            lambda: [m.key for m in messages],
-            message,
+            [value for _, _, _, value in messages],
+            partitions,
+            lambda: [key for _, _, key, _ in messages],
+            lambda row: Message(int(partitions[row]), *messages[row]),
         )
 
     @translated()
