@@ -96,7 +96,7 @@ class Restore:
         elif key.startswith(LAYOUT):
             model_id = key.removeprefix(LAYOUT).decode()
             self._layouts[model_id] = value
-            if model_id == self._shard.metrics.pipeline.monitor.model_id:
+            if model_id == self._shard.fleet.model_id:
                 self._shard.described.add(partition)
 
     def _foreign(self, partition: int, offset: int) -> InputError:

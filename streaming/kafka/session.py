@@ -1,9 +1,10 @@
 """A worker's life between two failures: follow the group, process, commit."""
 
+import gc
 import logging
 import time
-from collections.abc import Callable
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 
 import numpy as np
 
@@ -19,8 +20,10 @@ from gaspath.streaming.metrics import Metrics
 
 log = logging.getLogger(__name__)
 
-BATCH = 10_000
-POLL = 0.05
+BATCH = 4000
+CAUGHT_UP = 2000
+POLL = 0.025
+"""Seconds that a batch has to fill. However small, a batch costs as much as 300 records."""
 CHECK_EVERY = 10.0
 COMMIT_EVERY = 1.0
 COMMIT_AT_LEAST_EVERY = 5.0
@@ -93,15 +96,18 @@ class Session:
             while True:
                 transaction = Transaction(self._settings, self._topics, shard)
                 while True:
-                    batch = reader.poll(POLL, BATCH)
-                    if batch.values:
-                        self._process(batch, transaction)
+                    polled = time.monotonic()
+                    with _collector_paused():
+                        count = self._process(reader.poll(POLL, BATCH), transaction)
                     age = time.monotonic() - transaction.began
                     if age >= patience or transaction.full or self._stopping():
                         break
-                    due = transaction.has_alerts or age >= COMMIT_EVERY
-                    if due and len(batch.values) < BATCH and sum(_lag(reader).values()) < BATCH // 5:
+                    # An alert waits for the state that is written with it, so that must not pile up.
+                    due = transaction.has_alerts or age >= COMMIT_EVERY / (4 if transaction.heavy else 1)
+                    if due and count < BATCH and sum(_lag(reader).values()) < CAUGHT_UP:
                         break
+                    if count < BATCH // 10:
+                        time.sleep(max(polled + POLL - time.monotonic(), 0))
                 self._metrics.lag(_lag(reader))
                 # Strangers may be engines that added partitions have sent away from their state.
                 if transaction.has_strangers or time.monotonic() - self._checked > CHECK_EVERY:
@@ -114,7 +120,10 @@ class Session:
         finally:
             _quietly(reader.close)
 
-    def _process(self, batch: Batch, transaction: Transaction) -> None:
+    def _process(self, batch: Batch, transaction: Transaction) -> int:
+        """Returns the number of messages."""
+        if not batch.values:
+            return 0
         settings, topics, metrics = self._settings, self._topics, self._metrics
         records, rows, rejected = self._decoder.decode(batch.values, batch.keys)
         undecoded = len(rejected)
@@ -140,6 +149,7 @@ class Session:
         if rejected and time.monotonic() > self._quiet_until:
             self._quiet_until = time.monotonic() + 60
             log.warning("Messages are going to %s. One reason: %.300s", settings.dead_letters, min(rejected.items())[1])
+        return len(batch.values)
 
     def _check_records_topic(self) -> None:
         now, before = self._cluster.topic(self._settings.records), self._topics.records
@@ -154,6 +164,18 @@ class Session:
         seconds = time.monotonic() - began
         self._metrics.committed(seconds)
         return seconds
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A batch's objects form no cycles and end with it, but searching them for cycles took a fifth of the time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 def _lag(reader: Reader) -> dict[int, int]:

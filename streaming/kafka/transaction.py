@@ -13,6 +13,8 @@ from gaspath.streaming.kafka.state_topic import BOOKMARK, LAYOUT, Bookmark
 from gaspath.streaming.kafka.topics import Topics
 
 MAX_BYTES = 16 << 20
+HEAVY_ENGINES = 2500
+"""Their state takes some 50 ms to write."""
 ROWS_AT_ONCE = 500
 
 
@@ -27,14 +29,20 @@ class Transaction:
         """Whether an engine came on a partition where it was not known."""
         self._messages: list[Outgoing] = []
         self._bytes = 0
-        self._slots: list[np.ndarray] = []
+        self._changed = np.zeros(0, bool)
 
     def add(self, message: Outgoing) -> None:
         self._messages.append(message)
         self._bytes += len(message.key or b"") + len(message.value or b"") + 1000
 
     def changed(self, slots: np.ndarray) -> None:
-        self._slots.append(slots)
+        if (missing := len(self._shard.home) - len(self._changed)) > 0:
+            self._changed = np.append(self._changed, np.zeros(missing, bool))
+        self._changed[slots] = True
+
+    @property
+    def heavy(self) -> bool:
+        return int(np.count_nonzero(self._changed)) > HEAVY_ENGINES
 
     @property
     def full(self) -> bool:
@@ -42,10 +50,7 @@ class Transaction:
 
     def commit(self, writer: Writer, offsets: dict[int, int], generation: object) -> None:
         shard, records = self._shard, self._topics.records
-        changed = np.zeros(len(shard.home), bool)
-        for slots in self._slots:
-            changed[slots] = True
-        slots = np.flatnonzero(changed)
+        slots = np.flatnonzero(self._changed)
         homes = set(np.unique(shard.home[slots]).tolist())
         offsets = {p: offset for p, offset in offsets.items() if offset != shard.offsets[p] or p in homes}
 
@@ -56,7 +61,7 @@ class Transaction:
         for message in self._messages:
             writer.send(*message)
         for partition in homes - shard.described:
-            model_id = shard.metrics.pipeline.monitor.model_id
+            model_id = shard.fleet.model_id
             writer.send(self._state, LAYOUT + model_id.encode(), shard.fleet.layout, partition)
         for start in range(0, len(slots), ROWS_AT_ONCE):
             some = slots[start : start + ROWS_AT_ONCE]

@@ -1,5 +1,6 @@
 """The consumer-group worker."""
 
+import gc
 import logging
 import time
 import uuid
@@ -45,6 +46,16 @@ class Worker:
         settings, metrics = self.settings, self.metrics
         log.info("Worker %s reads %s with %s.", self.name, settings.records, client_name(settings))
         _warm_up(metrics.pipeline)
+        # A full garbage collection would hold alerts for 100 ms to visit the libraries' objects, which never go.
+        gc.collect()
+        gc.freeze()
+        try:
+            self._run_sessions()
+        finally:
+            gc.unfreeze()
+
+    def _run_sessions(self) -> None:
+        settings, metrics = self.settings, self.metrics
         with metrics.lock:
             _reserve(metrics.pipeline.fleet)
         connected = False

@@ -143,7 +143,7 @@ def test_restore_reads_a_compacted_topic(rig, cut):
     *stretches, last = cut(4)
     worker = rig.start().says("Ready")
     with rig.admin() as admin:
-        eager = {"segment.ms": "100", "min.cleanable.dirty.ratio": "0", "delete.retention.ms": "0"}
+        eager = {"segment.ms": "1", "min.cleanable.dirty.ratio": "0", "delete.retention.ms": "0"}
         admin.alter_configs([ConfigResource("topic", rig.settings.state, eager)])
     for records in stretches:
         rig.publish(records)
