@@ -5,8 +5,10 @@ import re
 import subprocess
 import sys
 import tempfile
+import time
 import uuid
 from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
@@ -15,7 +17,11 @@ from kafka.errors import KafkaError
 from gaspath.models.profile import load_profile
 from gaspath.models.simulator.turbofan import FAULTS, as_records, simulate_fleet
 from gaspath.models.training import fit_monitor
+from gaspath.streaming.kafka.client import client as kafka_client
+from gaspath.streaming.kafka.cluster import Cluster
+from gaspath.streaming.kafka.publish import encode
 from gaspath.streaming.kafka.settings import KafkaSettings
+from gaspath.streaming.kafka.topics import partition_of
 from tests.broker import Broker
 from tests.streaming.kafka.rig import Rig, until
 
@@ -36,17 +42,16 @@ main()
 """
 
 
-def turbofan_model(**options):
-    return fit_monitor(as_records(simulate_fleet(healthy=300, per_fault=20)), load_profile("turbofan"), **options)
+@cache
+def turbofan_model():
+    return fit_monitor(as_records(simulate_fleet(healthy=300, per_fault=20)), load_profile("turbofan"))
 
 
-def turbofan_fleet(records, engines=2000, faulty=0.01, **options):
+def turbofan_fleet(records, engines=2000, faulty=0.01):
     """Two records a flight, in order of time. The faulty engines take the simulator's faults in turn."""
     faults = (FAULTS * engines)[: round(engines * faulty)]
     flights = records // (2 * engines)
-    fleet = simulate_fleet(
-        healthy=engines - len(faults), per_fault=1, faults=faults, flights=flights, seed=1, **options
-    )
+    fleet = simulate_fleet(healthy=engines - len(faults), per_fault=1, faults=faults, flights=flights, seed=1)
     return as_records(fleet)
 
 
@@ -86,6 +91,24 @@ def forget(rig, keep):
             admin.delete_groups([prefix])
 
 
+def send_at_rate(rig, records, rate):
+    """Row i is due i / rate seconds after the monotonic time that is returned."""
+    settings = rig.settings
+    with closing(Cluster(settings)) as cluster:
+        topic = cluster.topic(settings.records)
+    keys = [(key, partition_of(key, topic)) for key in map(str.encode, records.engines)]
+    messages = zip(records.engine.tolist(), encode(records, rig.monitor.profile), strict=True)
+    with closing(kafka_client(settings).Writer(settings)) as writer:
+        began = time.monotonic()
+        for row, (engine, value) in enumerate(messages):
+            if (early := began + row / rate - time.monotonic()) > 0:
+                time.sleep(max(early, 0.002))
+            writer.send(settings.records, keys[engine][0], value, keys[engine][1])
+        writer.flush()
+    rig.sent.append(records)
+    return began
+
+
 def cpu_seconds(pid):
     """Of all threads, ended ones included."""
     fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
@@ -107,11 +130,11 @@ def wait_for_commits(rig, group, processes):
 
 
 class Worker:
-    """`gaspath run` with default settings."""
+    """`gaspath run`, with default settings unless others are given."""
 
-    def __init__(self, rig, client):
+    def __init__(self, rig, client, **settings):
         self._log = rig.folder / f"{uuid.uuid4().hex}.log"
-        environment = rig.environment(model=rig.model, metrics_port=0, kafka_client=client)
+        environment = rig.environment(model=rig.model, metrics_port=0, kafka_client=client, **settings)
         with self._log.open("w") as log:
             self.process = subprocess.Popen([sys.executable, "-c", WORKER, "run"], env=environment, stderr=log)
 
@@ -128,9 +151,6 @@ class Worker:
 
     def scrape(self):
         return build_opener(ProxyHandler({})).open(self.says(r"http://\S+")[0]).read().decode()
-
-    def peak_megabytes(self):
-        return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())[1]) * 1024 / 1e6
 
     def close(self):
         self.process.terminate()
