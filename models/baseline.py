@@ -63,6 +63,16 @@ class Baseline(Estimator):
         _correct_all(self.surface(), np.full(len(X), regime, np.int64), values, corrected)
         return corrected
 
+    def error_directions(self) -> np.ndarray:
+        """(blocks, channel, channels): how the corrected record moves when one channel reads high."""
+        sensors, directions = self.coefficients_.shape[2], []
+        for r in np.unique(self.block_of_, return_index=True)[1]:
+            middle = np.r_[self.coefficients_[r, 0], self.centre_[r]]
+            nudged = np.vstack([middle, middle + np.diag(0.1 * self.scatter_[r])])
+            corrected = self.transform(nudged[:, sensors:], nudged[:, :sensors], r)
+            directions.append(corrected[1:] - corrected[0])
+        return np.array(directions)
+
     def surface(self) -> Surface:
         reference = self.reference_[self.block_of_]
         return Surface(self.centre_, 1 / self.scale_, self.coefficients_, self.relative_, self.gain_, reference)

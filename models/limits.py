@@ -48,6 +48,8 @@ class Limits:
     def check(
         self, state: State, slot: np.ndarray, records: Records, regime: np.ndarray, status: np.ndarray
     ) -> list[Finding]:
+        if not self.profile.limits and not state["limits.level"][slot].any():
+            return []
         changes = Changes.room_for(records.values.size)
         memory = state["limits.level"], state["limits.calm"], state["limits.returns"]
         _check(*memory, self.bounds, self.regime, self.calm, slot, records.values, regime, status, changes)

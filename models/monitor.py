@@ -118,9 +118,10 @@ class Monitor(Stored):
         if self.namer is not None and len(suspects.row):
             # A network cannot say "none of these", so the detector's share for `unknown` stands.
             suspects.causes[:, :-1] = self.namer.predict_proba(suspects.symptom)[:, :-1] * (1 - suspects.causes[:, -1:])
+        grace = 0 if self.quality.continuous else episodes.GRACE
         noise = self.detector.noise_[:, : len(self.profile.sensors)]
-        cause, episode_findings = episodes.follow(state, slot, verdicts, self.classes, noise)
-        wear_findings, remaining = self.wear.track(state, readings, flagged)
+        cause, episode_findings = episodes.follow(state, readings, verdicts, self.classes, noise, grace)
+        wear_findings, remaining = self.wear.track(state, readings, flagged | (verdicts.score == 1))
 
         status[readings.usable & np.isnan(verdicts.score)] = Status.WARMING
         status[flagged] = np.where(cause[flagged] >= 0, Status.FAULT, Status.ANOMALY)
@@ -139,8 +140,8 @@ class Monitor(Stored):
         trusted = np.arange(len(slot)) < first_healthy[slot]
         readings, _ = self._read(state, slot, records, screened, trusted, screened.status)
         floor = np.tile(self.baseline.noise_floor_, (len(self.blocks), 1))
-        sensors = len(self.profile.sensors)
-        return History(readings, len(records.engines), sensors, len(self.blocks), records.faults, fault, floor)
+        sizes = len(records.engines), len(self.profile.sensors), len(self.blocks)
+        return History(readings, *sizes, records.faults, fault, floor, self.baseline.error_directions())
 
     def screen(self, state: State, slot: np.ndarray, records: Records) -> Screened:
         """Regime, order and steady state."""

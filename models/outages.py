@@ -12,6 +12,7 @@ from gaspath.models.state import Field, State
 from gaspath.models.units import likely_unit
 
 _RECORD_PATIENCE = 5
+_RARE_GAPS = 10
 _CROWD = 4
 """So many channels that fail together are one fault of the feed."""
 _RECOVERY = 8
@@ -110,7 +111,9 @@ def _find(
         for c in range(whole if spoilt else 0, whole + 1):
             bad = spoilt if c == whole else flaws[i, c] != Flaw.NONE
             if not bad and not is_open[s, c]:
-                count[s, b, c] = 0
+                # Where gaps are rare, a good record only counts down, so that a sensor that is mostly bad is found.
+                fades = c < whole and count[s, b, c] > 0 and patience[b, c] <= _RARE_GAPS
+                count[s, b, c] = count[s, b, c] - 1 if fades else 0
                 continue
             others = 0
             for block in range(count.shape[1]):
@@ -125,7 +128,7 @@ def _find(
             else:
                 if count[s, b, c] + others == 0:
                     onset[s, c] = readings.stamp[i, 0 if readings.stamp[i, 0] != ABSENT else 1]
-                count[s, b, c] += 1
+                count[s, b, c] += 2 if c < whole and flaws[i, c] >= Flaw.IMPLAUSIBLE else 1
                 if count[s, b, c] >= (_RECORD_PATIENCE if c == whole else patience[b, c]):
                     is_open[s, c] = True
                     note_change(changes, i, c, Level.WARNING.value, onset[s, c])

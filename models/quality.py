@@ -47,6 +47,7 @@ class _Bounds(NamedTuple):
     stuck_run: np.ndarray
     patience: np.ndarray
     telling: np.ndarray
+    astray: np.ndarray
     continuous: bool
     load: int
     foreign: float
@@ -96,11 +97,13 @@ class Quality(Stored):
             repeated.append((raw[1:] == raw[:-1])[owner[1:] == owner[:-1]])
             absent.append(np.isnan(raw[1:])[owner[1:] == owner[:-1]])
         self.whiteners_ = np.array([[whitener(c) for c in kind] for kind in (fleet, engine)])
-        jumps = np.einsum("kbwc,bjc->kbjw", self.whiteners_, _error_directions(baseline))
+        jumps = np.einsum("kbwc,bjc->kbjw", self.whiteners_, baseline.error_directions())
         self.jumps_ = np.ascontiguousarray(jumps / np.linalg.norm(jumps, axis=-1, keepdims=True))
 
         sd, size = np.sqrt(np.diagonal(fleet, axis1=1, axis2=2)), np.abs(baseline.reference_)
         first, later = np.maximum(10 * sd, 0.1 * size), np.maximum(25 * sd, 0.3 * size)
+        if not self.continuous:
+            later = np.where(0.3 * size > 8 * sd, 0.3 * size, later)
         # A running machine's vibration can truly grow tenfold; a gas path's snapshots cannot.
         self.band_ = np.array([later, np.full_like(later, np.inf)] if self.continuous else [first, later])
         self.band_[:, :, sensors:][1] = np.inf
@@ -108,6 +111,7 @@ class Quality(Stored):
         share = (np.concatenate(repeated).sum(axis=0) + 0.5) / (sum(map(len, repeated)) + 1)
         still = (baseline.scatter_ < 1.5 * floor).any(axis=0)
         self.stuck_run_ = np.where(still, np.inf, np.ceil(np.log(0.02) / np.log(share)))
+        self.astray_ = baseline.scatter_ * (10 if len(baseline.scatter_) > len(fleet) else np.inf)
         self.telling_ = ~still[:sensors] | still[:sensors].all()
         self.patience_ = np.array([_patience(r & ~still | a) for r, a in zip(repeated, absent, strict=True)])
         return self
@@ -149,7 +153,7 @@ class Quality(Stored):
         channels = flaws.shape[1]
         foreign = np.inf if self.continuous else FOREIGN**2 + channels
         jump = least_jump(len(self.patience_))
-        fitted = self.whiteners_, self.jumps_, self.band_, self.stuck_run_, self.patience_, self.telling_
+        fitted = self.whiteners_, self.jumps_, self.band_, self.stuck_run_, self.patience_, self.telling_, self.astray_
         bounds = _Bounds(*fitted, self.continuous, self.load, foreign, ordinary_distance(channels), jump)
         memory = _Memory(*(state[f"quality.{name}"] for name in _Memory._fields))
         scratch = Scratch.of(channels)
@@ -164,17 +168,6 @@ def _patience(unread: np.ndarray) -> np.ndarray:
     runs = [np.diff(np.flatnonzero(np.r_[True, ~column, True])) - 1 for column in unread.T]
     longest = np.array([np.quantile(run, 0.9999) for run in runs])
     return np.clip(np.maximum(np.log(1e-9) / np.log(share), 3 * longest), 8, 30_000).astype(np.int64)
-
-
-def _error_directions(baseline: Baseline) -> np.ndarray:
-    """(blocks, channel, channels): how the corrected record moves when one channel reads high."""
-    sensors, directions = baseline.coefficients_.shape[2], []
-    for r in np.unique(baseline.block_of_, return_index=True)[1]:
-        middle = np.r_[baseline.coefficients_[r, 0], baseline.centre_[r]]
-        nudged = np.vstack([middle, middle + np.diag(0.1 * baseline.scatter_[r])])
-        corrected = baseline.transform(nudged[:, sensors:], nudged[:, :sensors], r)
-        directions.append(corrected[1:] - corrected[0])
-    return np.array(directions)
 
 
 @kernel
@@ -204,7 +197,11 @@ def _check(
         whitener, any_masked = bounds.whiteners[started, b], False
         for c in range(channels):
             raw[c] = values[c]
-            flaw[c] = _reading_flaw(memory, s, b, c, raw[c], bounds.stuck_run[c])
+            run = bounds.stuck_run[c]
+            # A sensor that is constant within a regime gives itself away by not following the regime.
+            if run == np.inf and c < sensors and abs(raw[c] - surface.coefficients[r, 0, c]) > bounds.astray[r, c]:
+                run = 1.0
+            flaw[c] = _reading_flaw(memory, s, b, c, raw[c], run)
             if far[i, c] and not bounds.continuous and flaw[c] == Flaw.NONE:
                 flaw[c], status[i] = Flaw.IMPLAUSIBLE, Status.TRANSIENT
             masked[c] = flaw[c] != Flaw.NONE or memory.settling[s, b, c] > 0
@@ -220,6 +217,22 @@ def _check(
             correct(surface, r, values, corrected)
             length = whiten(whitener, corrected, centre, residual)
         if not trusted[i]:
+            # At a load that training never saw, nobody knows what is plausible.
+            implausible, uncharted = 0, bounds.load >= sensors and far[i, bounds.load]
+            for c in range(0 if uncharted else channels):
+                # A settling channel is filled, so its own reading is put back for the test.
+                distance = (
+                    corrected[c] - surface.reference[r, c] + (raw[c] - values[c]) * surface.gain[r, c] * masked[c]
+                )
+                if flaw[c] == Flaw.NONE and not abs(distance) <= bounds.band[int(memory.proven[s, b, c]), b, c]:
+                    flaw[c], masked[c] = Flaw.IMPLAUSIBLE, True
+                    implausible += 1
+            if implausible:
+                length = fill(surface, r, whitener, centre, masked, values, corrected, residual, scratch)
+            if 2 * implausible >= sensors or not length < np.inf:
+                status[i] = Status.INVALID
+                continue
+
             channel = NONE
             for c in range(channels):
                 before[c] = residual[c]
@@ -238,16 +251,7 @@ def _check(
             for c in range(memory.unrest.shape[1]):
                 memory.unrest[s, c] *= 0.99
 
-            # At a load that training never saw, nobody knows what is plausible.
-            implausible, uncharted = 0, bounds.load >= sensors and far[i, bounds.load]
-            for c in range(0 if uncharted else channels):
-                band = bounds.band[int(memory.proven[s, b, c]), b, c]
-                if not masked[c] and not abs(corrected[c] - surface.reference[r, c]) <= band:
-                    flaw[c], masked[c] = Flaw.IMPLAUSIBLE, True
-                    implausible += 1
-            if implausible:
-                length = fill(surface, r, whitener, centre, masked, values, corrected, residual, scratch)
-            if 2 * implausible >= sensors or not length < np.inf or _is_foreign(bounds, memory, s, length):
+            if _is_foreign(bounds, memory, s, length):
                 status[i] = Status.INVALID
                 continue
             if channel == SEVERAL and started and not bounds.continuous and length > least**2 + channels:

@@ -86,6 +86,8 @@ class History:
     """(n,) into `classes`; -1 is healthy."""
     noise_floor: np.ndarray
     """(blocks, channels): the least standard deviation to assume, for constant and coarsely rounded channels."""
+    errors: np.ndarray | None = None
+    """(blocks, channel, channels): how the corrected record moves when one channel reads high."""
 
 
 class Suspects(NamedTuple):
@@ -116,7 +118,8 @@ class Suspects(NamedTuple):
 
 class Verdicts(NamedTuple):
     score: np.ndarray
-    """(n,) float64, higher is worse, scaled so that rows above 1 are flagged. NaN where not judged."""
+    """(n,) float64, higher is worse, scaled so that rows above 1 are flagged. NaN where not judged.
+    Exactly 1 marks a step that is no fault, such as a recovery, and that must not count as wear either."""
     lane: np.ndarray
     """(n,) int64: the episode for which the row is flagged, or -1."""
     suspects: Suspects
@@ -166,7 +169,7 @@ class Finding:
 
 
 class Changes(NamedTuple):
-    """Where a kernel notes that a per-channel alert changed level: (row, channel, level, onset key) in `entries`."""
+    """Where a kernel notes that an alert changed level: (row, subject, level, a detail of its own) in `entries`."""
 
     entries: np.ndarray
     used: np.ndarray

@@ -77,6 +77,14 @@ def _fit_front(monitor: Monitor, records: Records, continuous: bool, seed: int) 
     sensors = len(profile.sensors)
     healthy = np.isfinite(records.values).any(axis=1) & (True if records.fault is None else records.fault < 0)
     _require_enough(profile, records.values[healthy])
+    flights = np.unique(
+        np.c_[slot, records.stamp[:, int((records.stamp[:, 0] == ABSENT).all())]][healthy][:5000], axis=0
+    )
+    if len(flights) < 2 * len(np.unique(flights[:, 0])) and healthy.sum() < 4 * len(np.unique(slot[healthy])):
+        raise InputError(
+            "Most engines have one healthy flight, and training learns from how readings change between flights. "
+            "Give several flights of each, and check which column is the engine's id."
+        )
     _fit_regimes(monitor, records.take(healthy), continuous, seed)
     monitor.steady, load_channel = None, profile.channels.index(profile.load) if profile.load else -1
     if profile.load is not None:

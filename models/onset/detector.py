@@ -59,6 +59,9 @@ class OnsetDetector(Estimator):
         readings = history.readings
         self.sensors_ = history.sensors
         order = np.argsort(readings.slot, kind="stable")
+        self.errors_ = np.asarray(history.errors)
+        steps = np.diff(readings.stamp[order, 0].astype(float))
+        self.cycle_step_ = float(np.quantile(steps[steps > 0], 0.75)) if (steps > 0).any() else 1.0
         # What follows an engine's first fault is not healthy history, whatever its label.
         first_fault = np.full(history.engines, len(order))
         np.minimum.at(first_fault, readings.slot[history.fault >= 0], np.flatnonzero(history.fault >= 0))
@@ -110,7 +113,7 @@ class OnsetDetector(Estimator):
         marks, entries = self._track(state, readings, self.thresholds_, trace)
         symptom, causes = np.empty((0, self.noise_.size)), np.empty((0, len(self.classes_) + 1))
         if len(entries.row):
-            clues = self._clues(entries)
+            clues = self._clues(entries, readings)
             symptom, causes = clues.symptom, self.namer_.predict_proba(clues)
         head = entries.row, entries.lane, entries.level, entries.revised, entries.onset, entries.shift
         traces = (marks.expected, marks.features) if trace else ()
@@ -170,14 +173,15 @@ class OnsetDetector(Estimator):
             closing = np.zeros(len(marks.lane), np.bool_)
             closing[_last_of_flights(readings, readings.usable)] = True
             useful = (label >= 0) & (entries.level != Level.CLEAR) & (closing & (marks.lane >= 0))[entries.row]
-            clues.append(part._clues(entries).take(useful))
+            clues.append(part._clues(entries, readings).take(useful))
             labels.append(label[useful])
             engines.append(readings.slot[entries.row][useful])
         self.namer_.fit(Clues(*map(np.concatenate, zip(*clues, strict=True))), *map(np.concatenate, (labels, engines)))
 
-    def _clues(self, entries: Entries) -> Clues:
+    def _clues(self, entries: Entries, readings: Readings) -> Clues:
         symptom = self.healthy_.whiten(entries.measured)
-        return gather(symptom, entries.weight, entries.evidence, self.faults_)
+        errors = np.einsum("bwc,bjc->jbw", self.healthy_.whitener_, self.errors_)
+        return gather(symptom, entries.weight, entries.evidence, self.faults_, readings.masked[entries.row], errors)
 
     def _afresh(self, readings: Readings, thresholds: np.ndarray) -> tuple[Marks, Entries]:
         state = new_state(self.fields(), readings.slot.max(initial=0) + 1)
@@ -203,9 +207,8 @@ class OnsetDetector(Estimator):
             gate = float(np.clip(2.8 + 0.25 * math.log10(0.01 / self.false_alarm_rate), 1.5, 3.4)) ** 2
             directions, mixture = self.faults_.for_search(self.healthy_), self._mixture()
             floor = self._outlier_floor()
-            rules = self._rules = Rules(
-                directions, len(self.classes_), self.healthy_.drift_, mixture, gate, 0, floor, 0
-            )
+            fleet = self.healthy_.drift_, self.errors_, self.cycle_step_
+            rules = self._rules = Rules(directions, len(self.classes_), *fleet, mixture, gate, 0, floor, 0)
         return rules
 
     def _mixture(self) -> Mixture:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gaspath.models.compiled import inlined, routine
-from gaspath.models.onset.level import absorb, distrust, wear_undone
+from gaspath.models.onset.level import absorb, distrust, fault_reversed, wear_undone
 from gaspath.models.onset.memory import Memory, Phase, forget_window, noisiness, settled_shift
 from gaspath.models.onset.search import ONE_SIDED, RAMP, WINDOW, Directions, Workings, along, grown, product
 from gaspath.models.stages import LANES, Level
@@ -79,7 +79,8 @@ def review(
             continue
         for c in range(len(x)):
             shift[c] = memory.shift[s, lane, b, c]
-            own = shift[c] if lane != young else 0.0
+            # A young fault's size is still rough, and was chosen for looking large.
+            own = shift[c] * (1.0 if lane != young else 0.15)
             excess[c] = x[c] - memory.healthy[s, b, c] - settled_shift(memory, s, b, c) + own - shift[c] / 2
         memory.doubt[s, lane] = max(
             0.0, memory.doubt[s, lane] - product(directions.whitener[b], shift, excess) / noisiness(memory, s)
@@ -87,6 +88,24 @@ def review(
         if memory.doubt[s, lane] > GONE:
             close(memory, s, lane, out, i)
             _take_out(directions, memory, s, lane, rows)
+        elif memory.phase[s, lane] == Phase.GROWING and memory.age[s, lane] >= 3:
+            _settle_if_overtaken(directions.whitener[b], memory, s, lane, excess, shift)
+
+
+@routine
+def _settle_if_overtaken(
+    whitener: np.ndarray, memory: Memory, s: int, lane: int, excess: np.ndarray, shift: np.ndarray
+) -> None:
+    """A record far off a young fault's line is a second fault, which needs the search to itself."""
+    size = product(whitener, shift, shift) + 1e-9
+    reach = product(whitener, excess, shift) ** 2 / size
+    if product(whitener, excess, excess) - reach > noisiness(memory, s) * (30 + 1.5 * len(shift)) + 0.1 * reach:
+        memory.phase[s, lane] = Phase.SETTLED.value
+        for b in range(memory.level.shape[1]):
+            for c in range(len(shift)):
+                memory.level[s, b, c] = memory.healthy[s, b, c] + settled_shift(memory, s, b, c)
+            distrust(memory, s, b, 1 / 3)
+        forget_window(memory, s)
 
 
 @routine
@@ -124,8 +143,17 @@ def account(
     older, likeness, free = _nearest_settled(directions, memory, s, work.shift, weight, line)
     rival = _best_class(directions, named, work.shift, weight)
     rival *= fit.length - rival < 2 * noise
+    if older >= 0:
+        # The open fault's own estimate is noisy, so a shift of its class is of a piece with it.
+        _copy(memory.shift[s, older], line)
+        on_line = along(directions.whitener, line, weight, directions.shifts[fit.direction])[1]
+        if on_line > 0.7 * along(directions.whitener, line, weight, line)[1]:
+            likeness = max(likeness, explained)
     worsens = older >= 0 and (likeness >= max(0.5 * strength, 0.8 * rival - 4) or max(young, free) < 0)
     undone = wear_undone(directions, drift, memory, s, work, fit.hypothesis, line)
+    improved = fault_reversed(directions, named, drift, work.shift, weight)
+    if improved > rival + 6:
+        undone = max(undone, improved)
     if worsens or undone >= max(0.5 * strength, 0.8 * rival - 4):
         if young >= 0:
             close(memory, s, young, out, i)
@@ -245,20 +273,6 @@ def standing(directions: Directions, memory: Memory, s: int, line: np.ndarray) -
 
 
 @routine
-def is_sensor_fault(directions: Directions, memory: Memory, s: int, lane: int, channel: int, line: np.ndarray) -> bool:
-    """Whether the lane's shift is mostly an error of the channel, or of any one channel if that is -1."""
-    _copy(memory.shift[s, lane], line)
-    whole = _squared_size(directions, line)
-    for c in range(line.shape[1]):
-        _copy(memory.shift[s, lane], line)
-        for b in range(line.shape[0]):
-            line[b, c] = 0.0
-        if (channel < 0 or channel == c) and _squared_size(directions, line) < 0.3 * whole:
-            return True
-    return False
-
-
-@routine
 def _worsen(
     directions: Directions,
     memory: Memory,
@@ -282,11 +296,26 @@ def _worsen(
         _add(line, 1.0, memory.healthy[s])
         close(memory, s, lane, out, i)
     elif not 0.5 < growth < 2:
-        j = _enter(memory, s, lane, _severity(directions, line), True, out, i)
-        for b in range(line.shape[0]):
-            out.weight[j, b] = min(work.weight[fit.hypothesis, b], 2.0)
-        for d in range(len(work.evidence)):
-            out.evidence[j, d] = along(directions.whitener, line, out.weight[j], directions.shifts[d])[1] / 2
+        enter_measured(directions, memory, s, lane, line, work.weight[fit.hypothesis], out, i)
+
+
+@routine
+def enter_measured(
+    directions: Directions,
+    memory: Memory,
+    s: int,
+    lane: int,
+    shift: np.ndarray,
+    weight: np.ndarray,
+    out: Entries,
+    i: int,
+) -> None:
+    """Report a settled fault whose shift was measured outside the search."""
+    j = _enter(memory, s, lane, _severity(directions, shift), True, out, i)
+    for b in range(len(weight)):
+        out.weight[j, b] = min(weight[b], 2.0)
+    for d in range(out.evidence.shape[1]):
+        out.evidence[j, d] = along(directions.whitener, shift, out.weight[j], directions.shifts[d])[1] / 2
 
 
 @routine

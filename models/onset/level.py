@@ -9,7 +9,7 @@ import numpy as np
 
 from gaspath.models.compiled import inlined, routine
 from gaspath.models.onset.memory import Memory, forget_window, settled_shift
-from gaspath.models.onset.search import Directions, Workings, along, grown
+from gaspath.models.onset.search import ONE_SIDED, Directions, Workings, along, grown
 from gaspath.models.stages import WARM_UP
 
 UNLEARNT = 1e4
@@ -21,8 +21,8 @@ _TREND_WANDER = 2.5e-4**2
 
 
 @inlined
-def let_wear(memory: Memory, s: int, drift: np.ndarray, is_open: bool) -> None:
-    """One flight passes."""
+def let_wear(memory: Memory, s: int, drift: np.ndarray, is_open: bool, anchors: bool) -> None:
+    """One flight passes. `anchors` is whether the level holds all open faults."""
     for b in range(drift.shape[0]):
         spread = memory.spread[s, b]
         spread[0] += 2 * spread[1] + spread[2]
@@ -33,22 +33,22 @@ def let_wear(memory: Memory, s: int, drift: np.ndarray, is_open: bool) -> None:
             memory.level[s, b, c] += wear
             if is_open:
                 memory.healthy[s, b, c] += wear
-            if memory.flown[s] == WARM_UP:
+            if memory.flown[s] == WARM_UP and anchors:
                 # A fault that outlived maintenance is watched from the new level on.
                 memory.healthy[s, b, c] = memory.level[s, b, c] - settled_shift(memory, s, b, c)
                 memory.origin[s, b, c] = memory.healthy[s, b, c]
 
 
 @inlined
-def update(memory: Memory, s: int, b: int, x: np.ndarray, surprise: np.ndarray) -> None:
+def update(memory: Memory, s: int, b: int, x: np.ndarray, variance: float, surprise: np.ndarray) -> None:
     """Take one record in. `surprise` becomes its distance from the level, scaled to scatter like a record."""
     spread = memory.spread[s, b]
-    rest = 1 / (1 + spread[0])
+    rest = 1 / (variance + spread[0])
     level_gain, trend_gain, scale = spread[0] * rest, spread[1] * rest, math.sqrt(rest)
     if spread[0] >= UNLEARNT:
         level_gain, trend_gain, scale = 1.0, 0.0, 0.0
     spread[2] -= trend_gain * spread[1]
-    spread[0], spread[1] = level_gain, trend_gain
+    spread[0], spread[1] = variance * level_gain, variance * trend_gain
     for c in range(len(x)):
         step = x[c] - memory.level[s, b, c]
         memory.level[s, b, c] += level_gain * step
@@ -92,3 +92,18 @@ def wear_undone(
     if along(directions.whitener, line, weight, drift)[0] < -flights / 2:
         fleet *= 0.7
     return max(own if -1.5 < share < 0 else 0.0, fleet if flights < 0 else 0.0)
+
+
+@routine
+def fault_reversed(
+    directions: Directions, named: int, drift: np.ndarray, shift: np.ndarray, weight: np.ndarray
+) -> float:
+    """How much of the shift's squared length is the reverse of a fault that goes the way of wear, as a module's does."""
+    most, wear = 0.0, along(directions.whitener, drift, weight, drift)[1]
+    for d in range(named):
+        if directions.prior[d, 3] >= ONE_SIDED:
+            size, explained = along(directions.whitener, shift, weight, directions.shifts[d])
+            if size < 0 and explained > most:
+                sign, shared = along(directions.whitener, drift, weight, directions.shifts[d])
+                most = explained if sign > 0 and shared > 0.05 * wear else most
+    return most

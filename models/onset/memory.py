@@ -7,6 +7,7 @@ import numpy as np
 
 from gaspath.models.compiled import inlined, routine
 from gaspath.models.onset.search import WINDOW, Workings
+from gaspath.models.records import ABSENT
 from gaspath.models.stages import LANES
 from gaspath.models.state import Field, Meaning
 
@@ -38,6 +39,11 @@ class Memory(NamedTuple):
     flight: np.ndarray
     flown: np.ndarray
     """Flights since the level was last started afresh, until it is warm."""
+    washed: np.ndarray
+    """Whether that was for a wash. Until warm, `origin` is then the level before it."""
+    since: np.ndarray
+    """The stamp of the first flight since."""
+    cycle: np.ndarray
     seen: np.ndarray
     window: np.ndarray
     present: np.ndarray
@@ -68,6 +74,9 @@ def fields(blocks: int, channels: int, sensors: int, directions: int) -> dict[st
         origin=Field(np.float32, record, 0, Meaning.READING),
         flight=Field(np.int64),
         flown=Field(np.int8),
+        washed=Field(np.bool_),
+        since=Field(np.int64, (2,)),
+        cycle=Field(np.int64, (), ABSENT),
         seen=Field(np.int8),
         window=Field(np.float32, (WINDOW, *record), 0, Meaning.READING),
         present=Field(np.bool_, (WINDOW, blocks)),

@@ -35,16 +35,34 @@ class Clues(NamedTuple):
         return Clues(*(column[rows] for column in self))
 
 
-def gather(symptom: np.ndarray, weight: np.ndarray, evidence: np.ndarray, faults: Signatures) -> Clues:
-    """`weight` (m, blocks) is the records that the symptom is worth."""
+def gather(
+    symptom: np.ndarray,
+    weight: np.ndarray,
+    evidence: np.ndarray,
+    faults: Signatures,
+    masked: np.ndarray,
+    errors: np.ndarray,
+) -> Clues:
+    """`weight` (m, blocks) is the records that the symptom is worth.
+
+    A `masked` (m, channels) channel cannot show its part of a fault, so its whitened direction in `errors`
+    (channels, blocks, channels) is left out of the misfit.
+    """
     lines = faults.directions_[: len(faults.classes_)]
     precision = np.repeat(weight, symptom.shape[1] // weight.shape[1], axis=1)
-    length = (precision * symptom**2).sum(axis=1)
-    score = ((precision * symptom)[:, None] * lines).sum(axis=2)
-    explained = score**2 / ((precision[:, None] * lines**2).sum(axis=2) + 1e-12)
+    both = np.concatenate([symptom[:, None], np.broadcast_to(lines, (len(symptom), *lines.shape))], axis=1)
+    by_block = both.reshape(*both.shape[:2], *errors.shape[1:])
+    for channel in np.flatnonzero(masked.any(axis=0)):
+        error, rows = errors[channel], by_block[masked[:, channel]]
+        share = (rows * error).sum(axis=-1, keepdims=True) / (error**2).sum(axis=-1, keepdims=True)
+        by_block[masked[:, channel]] = rows - share * error
+    shown, shown_lines = both[:, 0], both[:, 1:]
+    length = (precision * shown**2).sum(axis=1)
+    score = ((precision * shown)[:, None] * shown_lines).sum(axis=2)
+    explained = score**2 / ((precision[:, None] * shown_lines**2).sum(axis=2) + 1e-12)
     explained[(score < 0) & (faults.prior_[: len(lines), 3] >= ONE_SIDED)] = 0
     misfit = ((length[:, None] - explained) / (1 + faults.strays_ * explained)).min(axis=1, initial=np.inf)
-    freedom = np.maximum((precision > 0).sum(axis=1) - 1, 1)
+    freedom = np.maximum((precision > 0).sum(axis=1) - masked.sum(axis=1) * (weight > 0).sum(axis=1) - 1, 1)
     return Clues(symptom, evidence[:, : len(lines)], misfit / chi_square_quantile(freedom, _UNKNOWN_SCORE))
 
 

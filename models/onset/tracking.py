@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gaspath.models.compiled import inlined, kernel, routine
+from gaspath.models.compiled import inlined, kernel
 from gaspath.models.gmmoc import Mixture, log_density
-from gaspath.models.onset.lanes import Entries, Fit, account, close, is_sensor_fault, review, standing, young_lane
+from gaspath.models.onset.lanes import Entries, Fit, account, close, review, standing, young_lane
 from gaspath.models.onset.level import UNLEARNT, distrust, let_wear, update
+from gaspath.models.onset.maintenance import AFTER_WASH, check_wash, maintain
 from gaspath.models.onset.memory import (
     GATE_RATES,
     Memory,
@@ -18,13 +19,16 @@ from gaspath.models.onset.memory import (
     recall_window,
     widen_window,
 )
-from gaspath.models.onset.search import FLOOR, Directions, Workings, estimate, search
-from gaspath.models.records import Event
+from gaspath.models.onset.search import FLOOR, WINDOW, Directions, Workings, estimate, search
+from gaspath.models.records import ABSENT, Event
 from gaspath.models.stages import LANES, WARM_UP, Readings
 
 SMOOTHING = 0.3
 """Of the EMA that GMMOC scores."""
 _JITTER_RATE = 1 / 30
+_UNSEEN_WEAR = 0.005
+"""Standard deviations a flight."""
+_FILLED_VARIANCE = 2.5
 _HOLD = 0.7
 """A young fault is dropped when its score, which had passed 1, falls below this."""
 _GATE_PRECISIONS = tuple((2 - rate) / rate for rate in GATE_RATES)
@@ -35,6 +39,9 @@ class Rules(NamedTuple):
     named: int
     drift: np.ndarray
     """(blocks, channels): the fleet's wear per flight."""
+    errors: np.ndarray
+    """As in `History`."""
+    cycle_step: float
     mixture: Mixture
     gate: float
     """The squared standard score, along some direction, that starts a search."""
@@ -69,9 +76,12 @@ def track(
     blocks = rules.drift.shape[0]
     for i in range(len(readings.slot)):
         s, b, x = readings.slot[i], readings.block[i], readings.corrected[i]
-        if readings.event[i] != Event.NONE:
-            _maintain(rules, memory, s, readings.event[i], readings.event_channel[i], line, out, i)
+        if readings.event[i] != Event.NONE and readings.event[i] != Event.ACKNOWLEDGE:
+            maintain(rules.directions, rules.errors, memory, s, readings.event[i], readings.event_channel[i], out, i)
         if not readings.usable[i]:
+            # A record that was set aside still counts towards its flight being complete.
+            if readings.flight[i] != memory.flight[s] and memory.flight[s]:
+                memory.seen[s] = -1
             continue
         is_open = False
         for lane in range(LANES):
@@ -80,7 +90,7 @@ def track(
             _next_flight(rules, memory, s, readings.stamp[i], is_open)
             memory.flight[s] = readings.flight[i]
         memory.seen[s] += 1
-        warm = memory.flown[s] > WARM_UP
+        warm, whole = _is_warm(memory, s), memory.seen[s] >= blocks
         # A doubted record is left out rather than filled, which would count against a fault that has just begun.
         believed = not readings.doubted[i]  # type: ignore[index]
 
@@ -89,9 +99,12 @@ def track(
         if warm and memory.filled[s] == 0:
             widen_window(memory, s, readings.stamp[i])
         if believed:
-            _learn(rules.directions, memory, s, b, x, warm, rows[0], along)
+            _learn(rules.directions, memory, s, b, x, readings.masked[i], warm, rows[0], along)
         if warm:
-            _judge(rules, memory, s, memory.seen[s] >= blocks, work, line, marks, out, i)
+            _judge(rules, memory, s, whole, work, line, marks, out, i)
+        if warm and whole and memory.washed[s] and memory.flown[s] <= WARM_UP and young_lane(memory, s) < 0:
+            check_wash(rules.directions, rules.named, rules.drift, memory, s, memory.since[s], work, out, i)
+            is_open = True
         if is_open or marks.lane[i] >= 0:
             lane, score = standing(rules.directions, memory, s, line)
             if lane >= 0:
@@ -99,22 +112,33 @@ def track(
                 marks.lane[i] = marks.lane[i] if marks.lane[i] >= 0 else lane
         if warm and len(marks.expected):
             for c in range(len(x)):
-                marks.expected[i, c] = memory.healthy[s, b, c] if is_open else memory.level[s, b, c]
+                marks.expected[i, c] = memory.healthy[s, b, c] if marks.lane[i] >= 0 else memory.level[s, b, c]
 
 
 @inlined
 def _next_flight(rules: Rules, memory: Memory, s: int, stamp: np.ndarray, is_open: bool) -> None:
-    if memory.flight[s] == 0:
+    measured = not is_open or young_lane(memory, s) < 0
+    unseen = (float(stamp[0]) - memory.cycle[s]) / rules.cycle_step if min(stamp[0], memory.cycle[s]) != ABSENT else 0.0
+    if memory.flight[s] == 0 or (unseen > WINDOW and measured):
+        # Flights that were never reported wore the engine too, by who knows how much.
         for b in range(len(rules.drift)):
-            distrust(memory, s, b, UNLEARNT)
-    let_wear(memory, s, rules.drift, is_open)
-    memory.seen[s] = 0
+            distrust(memory, s, b, min((unseen * _UNSEEN_WEAR) ** 2, UNLEARNT) if memory.flight[s] else UNLEARNT)
+        forget_window(memory, s)
+    if memory.flown[s] == 0:
+        memory.since[s, 0], memory.since[s, 1] = stamp[0], stamp[1]
+    let_wear(memory, s, rules.drift, is_open, measured)
+    memory.seen[s], memory.cycle[s] = memory.seen[s] < 0, stamp[0]
     for lane in range(LANES if is_open else 0):
         memory.age[s, lane] += 1
     if memory.flown[s] <= WARM_UP:
         memory.flown[s] += 1
-    if memory.flown[s] > WARM_UP:
+    if _is_warm(memory, s):
         widen_window(memory, s, stamp)
+
+
+@inlined
+def _is_warm(memory: Memory, s: int) -> bool:
+    return memory.flown[s] > (AFTER_WASH if memory.washed[s] else WARM_UP)
 
 
 @inlined
@@ -124,19 +148,24 @@ def _learn(
     s: int,
     b: int,
     x: np.ndarray,
+    masked: np.ndarray,
     warm: bool,
     surprise: np.ndarray,
     along: np.ndarray,
 ) -> None:
     """Take one record into the level and, once warm, into the window and the moving averages."""
-    update(memory, s, b, x, surprise)
+    # A cell filled during warm-up only repeats the few records before it.
+    variance = 1.0
+    for c in range(0 if warm else len(x)):
+        variance = _FILLED_VARIANCE if masked[c] else variance
+    update(memory, s, b, x, variance, surprise)
     sensors = memory.smoothed.shape[1] // len(directions.whitener)
     for a in range(sensors):
         whitened, k = 0.0, b * sensors + a
         for c in range(a + 1):
             whitened += directions.whitener[b, a, c] * surprise[c]
         # Capped, so that the one large step at a fault's onset does not pass for noise.
-        jitter = min((whitened - memory.latest[s, k]) ** 2 / 2, 50.0)
+        jitter = min((whitened - memory.latest[s, k]) ** 2 / 2, max(50.0, 25.0 * memory.jitter[s, k]))
         memory.jitter[s, k] += (_JITTER_RATE if warm else 1 / WARM_UP) * (jitter - memory.jitter[s, k])
         memory.latest[s, k] = whitened
         if warm:
@@ -210,34 +239,3 @@ def _gate(memory: Memory, s: int) -> float:
             peak = max(peak, abs(total))
         largest = max(largest, float(peak) ** 2 * _GATE_PRECISIONS[j])
     return largest
-
-
-@routine
-def _maintain(
-    rules: Rules, memory: Memory, s: int, event: int, channel: int, line: np.ndarray, out: Entries, i: int
-) -> None:
-    """A shop visit or a new engine ends every fault, and a new sensor its own. A wash ends none by itself."""
-    if event == Event.ACKNOWLEDGE:
-        return
-    rebases = event != Event.SENSOR_CHANGE or channel < 0
-    for lane in range(LANES):
-        phase = memory.phase[s, lane]
-        if phase == Phase.FREE:
-            continue
-        replaced = event == Event.SENSOR_CHANGE and is_sensor_fault(rules.directions, memory, s, lane, channel, line)
-        if replaced or event == Event.SHOP_VISIT or event == Event.ENGINE_CHANGE or phase == Phase.SUSPECT:
-            close(memory, s, lane, out, i)
-            # The quality stage trims a named new sensor to read as the old one did, error and all.
-            rebases |= replaced and phase != Phase.SETTLED
-            for b in range(line.shape[0] if replaced and channel >= 0 else 0):
-                for c in range(line.shape[1]):
-                    memory.healthy[s, b, c] += memory.shift[s, lane, b, c]
-    if rebases:
-        memory.flown[s], memory.flight[s] = 0, 0
-        forget_window(memory, s)
-        for lane in range(LANES):
-            if memory.phase[s, lane] == Phase.GROWING:
-                memory.phase[s, lane] = Phase.SETTLED.value
-        for b in range(line.shape[0]):
-            for c in range(line.shape[1] if event == Event.ENGINE_CHANGE else 0):
-                memory.trend[s, b, c] = 0

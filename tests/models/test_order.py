@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from gaspath.models.records import ABSENT, Event
-from tests.fleets import fleet, run, statuses, with_event
+from tests.fleets import fleet, run, scaled, statuses, with_event
 
 JUDGED = {"warming", "normal"}
 
@@ -61,6 +61,24 @@ def test_a_new_engine_counts_its_own_cycles(turbofan_model):
     records = with_event(fleet(), 41, Event.ENGINE_CHANGE)
     records.stamp[80:, 0] -= 40
     assert statuses(run(turbofan_model, records))[80:] == 20 * ["warming"] + 60 * ["normal"]
+
+
+def test_a_cycle_counter_may_start_again_where_the_time_shows_it(turbofan_model):
+    records = fleet()
+    records.stamp[80:, 0] -= 40
+    assert set(statuses(run(turbofan_model, records))) <= JUDGED
+
+
+def test_a_run_of_absurd_cycles_makes_nothing_late(turbofan_model):
+    assert set(sent(turbofan_model, range(100), {row: 99_999 + row // 2 for row in range(40, 52)})) <= JUDGED
+
+
+@pytest.mark.parametrize("event", [Event.SHOP_VISIT, Event.ENGINE_CHANGE])
+def test_history_that_is_sent_again_with_its_event_changes_nothing(turbofan_model, event):
+    records = with_event(scaled(fleet(), "T48", 1.04, 50), 20, event)
+    once = np.r_[:60, 61:140]
+    again = run(turbofan_model, records.take(np.r_[once, once, 140:160]))
+    assert again.alerts == run(turbofan_model, records.take(np.r_[once, 140:160])).alerts != []
 
 
 def test_an_unknown_regime_is_invalid_and_a_missing_or_capitalised_one_is_not(turbofan_model):

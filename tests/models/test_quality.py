@@ -72,6 +72,18 @@ def test_data_in_other_units_is_named_and_not_diagnosed(turbofan_model, first):
     assert (result.status[during(records, first + 5)] == Status.INVALID).all()
 
 
+@pytest.mark.parametrize("first", [1, 30])
+@pytest.mark.parametrize(("channel", "factor"), [("T48", 1 / 1.8), ("Wf", 3600)])
+def test_one_sensor_in_another_unit_is_one_alert_for_good(turbofan_model, channel, factor, first):
+    assert story(run(turbofan_model, scaled(fleet(flights=150), channel, factor, first)).alerts) == ONE_OUTAGE[:1]
+
+
+def test_a_sensor_that_drops_out_half_the_time_is_one_alert(turbofan_model):
+    records = fleet(flights=150)
+    records.values[60:, TURBOFAN.channels.index("T48")] *= np.random.default_rng(0).integers(2, size=240)
+    assert story(run(turbofan_model, records).alerts) == ONE_OUTAGE[:1]
+
+
 def test_another_engine_type_is_named_and_not_diagnosed(turbofan_model):
     records = scaled(scaled(scaled(fleet(), "Nc", 0.92, 1), "T30", 1.07, 1), "T24", 0.95, 1)
     result = run(turbofan_model, records)

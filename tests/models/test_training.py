@@ -36,6 +36,7 @@ def test_a_small_history_is_enough_to_catch_a_large_fault_without_crying_wolf(en
     [
         (fleet(flights=10), {}, "20 healthy records"),
         (scaled(fleet(), "Wf", np.nan, 1), {}, "Wf has 0 healthy readings"),
+        (fleet(healthy=100, flights=1), {}, "one healthy flight"),
         (fleet(), {"false_alarm_rate": 5}, "like 0.0001"),
         (fleet(), {"diagnoser": "svm"}, "relm-src"),
     ],

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from benchmarks import robustness
+from gaspath.models.episodes import GRACE
 from gaspath.models.records import Event
 from gaspath.models.stages import Status
 from gaspath.models.training import fit_monitor
@@ -15,7 +16,7 @@ def test_a_fault_is_one_alert_with_its_onset_and_size_and_clears_when_the_readin
     raised, *_, settled, cleared = result.alerts
     assert {a.id for a in result.alerts} == {raised.id}
     assert [a.revision for a in result.alerts] == list(range(1, len(result.alerts) + 1))
-    assert raised.cycle <= 41 and settled.onset.cycle == 40 and 341 <= cleared.cycle <= 343
+    assert raised.cycle <= 41 and settled.onset.cycle == 40 and 341 <= cleared.cycle - GRACE <= 343
     assert (settled.evidence[0].sensor, settled.evidence[0].unit) == ("T48", "°R")
     assert settled.evidence[0].shift == pytest.approx(60, rel=0.2)
     assert (result.status[during(result.records, 42, 340)] == Status.FAULT).all()
@@ -42,7 +43,7 @@ def test_a_fault_that_grows_updates_its_alert(turbofan_model):
 def test_a_short_fault_clears(turbofan_model):
     alerts = run(turbofan_model, scaled(fleet(), "T48", 1.035, 40, 42)).alerts
     assert story(alerts) == [("raised", "T48_sensor"), ("cleared", "T48_sensor")]
-    assert alerts[-1].cycle <= 45
+    assert alerts[-1].cycle - GRACE <= 45
 
 
 def test_a_pattern_of_no_class_is_unknown(turbofan_model):
@@ -92,6 +93,42 @@ def test_a_named_new_sensor_may_read_differently_while_the_others_stay_watched(t
 def test_fouling_and_a_hundred_washes_are_seldom_taken_for_faults(turbofan_model, reported, most):
     result = run(turbofan_model, fleet(healthy=25, flights=800, wash_every=200, report_washes=reported))
     assert sum(a.state == "raised" and a.kind != "deterioration" for a in result.alerts) <= most
+
+
+def test_a_fault_that_comes_and_goes_soon_stays_one_alert(turbofan_model):
+    records = fleet(flights=300)
+    for first in range(40, 200, 20):
+        records = scaled(records, "T48", 1.04, first, first + 9)
+    assert [state for state, _ in story(run(turbofan_model, records).alerts)] == 2 * ["raised", "cleared"]
+
+
+def test_a_second_fault_soon_after_the_first_has_its_own_alert(turbofan_model):
+    records = scaled(scaled(fleet(), "T48", 1.025, 40), "Nc", 1.025, 46)
+    assert story(run(turbofan_model, records).alerts) == [("raised", "T48_sensor"), ("raised", "Nc_sensor")]
+
+
+@pytest.mark.parametrize("onset", [60, 62, 66])
+def test_frequent_washes_hide_no_fault(turbofan_model, onset):
+    records = fleet(healthy=0, per_fault=1, faults=["hpt"], flights=100, severity=(0.7, 0.7), onset=(onset, onset))
+    for cycle in range(10, 100, 10):
+        records = with_event(records, cycle, Event.WASH)
+    assert story(run(turbofan_model, records).alerts) == [("raised", "hpt")]
+
+
+def test_a_new_sensor_for_a_condition_ends_its_fault(turbofan_model):
+    records = with_event(scaled(fleet(flights=140), "Nf", 1.02, 30, 69), 70, Event.SENSOR_CHANGE, "Nf")
+    assert story(run(turbofan_model, records).alerts) == [("raised", "Nf_sensor"), ("cleared", "Nf_sensor")]
+
+
+def test_a_fault_is_named_although_a_condition_is_not_read(turbofan_model):
+    records = fleet(healthy=0, per_fault=1, faults=["hpc"], flights=100, severity=(0.7, 0.7), onset=(70, 70))
+    assert run(turbofan_model, scaled(records, "T2", np.nan, 30)).alerts[-1].causes[0].fault == "hpc"
+
+
+def test_wear_during_a_long_gap_in_reporting_is_no_fault(turbofan_model):
+    records = fleet(healthy=10, flights=1300)
+    alerts = run(turbofan_model, records.take(~during(records, 100, 1250))).alerts
+    assert [alert for alert in alerts if alert.kind != "deterioration"] == []
 
 
 def test_the_false_alarm_rate_is_kept():
