@@ -14,6 +14,7 @@ import numba
 F = TypeVar("F", bound=Callable[..., object])
 _SOURCES = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.rglob("*.py"))))).hexdigest()[:12]
 _COMMON: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_INNER: dict[str, Any] = _COMMON | {"no_cpython_wrapper": True}
 
 
 def kernel(function: F) -> F:
@@ -25,9 +26,9 @@ def kernel(function: F) -> F:
 
 def routine(function: F) -> F:
     """Called from compiled code alone. Leaving out the Python entry point halves the time to compile it."""
-    return cast(F, numba.njit(no_cpython_wrapper=True, **_COMMON)(function))
+    return cast(F, numba.njit(**_INNER)(function))
 
 
 def inlined(function: F) -> F:
     """A routine that runs for every record, where passing it tuples of arrays would cost more than its work."""
-    return cast(F, numba.njit(no_cpython_wrapper=True, forceinline=True, **_COMMON)(function))
+    return cast(F, numba.njit(forceinline=True, **_INNER)(function))

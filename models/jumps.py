@@ -11,6 +11,7 @@ from gaspath.models.filling import Scratch, fill
 JUMP = 5.5
 """Standard deviations. A record this far from the last few counts only if the one before it leant the same way."""
 NONE, SEVERAL = -1, -2
+_MOST_NEEDED = 6
 
 
 class Row(NamedTuple):
@@ -31,28 +32,38 @@ def least_jump(blocks: int) -> float:
 @routine
 def is_backed(previous: np.ndarray, residual: np.ndarray, length: float) -> bool:
     """Whether the engine's latest record in some block, (blocks, channels) whitened, mostly leant the same way."""
+    backed = False
     for b in range(len(previous)):
-        lean, own = 0.0, 0.0
-        for c in range(len(residual)):
-            lean += previous[b, c] * residual[c]
-            own += previous[b, c] ** 2
-        lean /= length**0.5
-        if lean > max(2.5, length**0.5 / 4) and lean**2 > 0.4 * (own - len(residual)):
-            return True
-    return False
+        backed |= leans(previous[b], residual, length, 1.0)
+    return backed
+
+
+@routine
+def leans(earlier: np.ndarray, residual: np.ndarray, length: float, sign: float) -> bool:
+    """Whether an earlier residual mostly leant the way of this one or, with a sign of -1, the opposite way."""
+    lean, own = 0.0, 0.0
+    for c in range(len(residual)):
+        lean += sign * earlier[c] * residual[c]
+        own += earlier[c] ** 2
+    lean /= length**0.5
+    return lean > max(2.5, length**0.5 / 4) and lean**2 > 0.4 * (own - len(residual))
 
 
 @inlined
-def outlasts_spikes(spikes: np.ndarray, jumps: bool, backed: bool) -> bool:
+def outlasts_spikes(spikes: np.ndarray, b: int, jumps: bool, backed: bool, returns: bool) -> bool:
     """Whether a jump has lasted too long to be spikes that fall in a row. That is longer on a spiky engine.
 
-    `spikes` holds a fading count of the jumps that came to nothing, and the length of the present one.
+    `spikes` holds a fading count of the jumps that came to nothing, the length of the present one, and its length in
+    each block alone, since a fault may show in only one. A jump that `returns` from a believed one is believed.
     """
-    needed = 2 + min(max(int(spikes[0] - 0.5), 0), 4)
-    spikes[0] = 0.98 * spikes[0] + (not jumps and 0 < spikes[1] < needed)
+    needed = min(2 + max(int(spikes[0] - 0.5), 0), _MOST_NEEDED)
+    spikes[0] = 0.98 * spikes[0] + (not jumps and 0 < spikes[1] < 2)
     # Jumps that go this way and that count half, so that an engine gone erratic is believed in the end.
     spikes[1] = max(spikes[1], 1) + 1 if backed else max(spikes[1] + 0.5, 1) if jumps else 0
-    return spikes[1] >= needed
+    in_block = max(spikes[2 + b], 1) + 1 if backed else 0
+    believed = max(spikes[1], in_block) >= needed or (returns and spikes[2 + b] == _MOST_NEEDED)
+    spikes[2 + b] = _MOST_NEEDED if believed else in_block
+    return believed
 
 
 @routine

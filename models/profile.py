@@ -211,7 +211,8 @@ def load_profile(name_or_path: str | Path) -> Profile:
 def _explain(place: tuple[int | str, ...], kind: str, message: str) -> str:
     where = ".".join(map(str, place))
     if kind == "extra_forbidden":
-        section = {"limits": Limit, "file": FileOptions}.get(str(place[0]), Profile)
+        sections: dict[int | str, type[BaseModel]] = {"limits": Limit, "file": FileOptions}
+        section = sections.get(place[0], Profile)
         return f"{where} is not a setting{_hint(str(place[-1]), list(section.model_fields))}."
     if kind == "missing":
         return f'{where} is missing; add {where} = ["..."] above the first [section].'

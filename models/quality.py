@@ -9,7 +9,7 @@ from gaspath.models.baseline import Baseline, Surface, correct
 from gaspath.models.compiled import inlined, kernel, routine
 from gaspath.models.covariance import ordinary_distance, robust_covariance, whitener
 from gaspath.models.filling import Scratch, fill, whiten
-from gaspath.models.jumps import JUMP, NONE, SEVERAL, Row, culprit, is_backed, least_jump, outlasts_spikes
+from gaspath.models.jumps import JUMP, NONE, SEVERAL, Row, culprit, is_backed, leans, least_jump, outlasts_spikes
 from gaspath.models.model_file import Stored
 from gaspath.models.records import Event
 from gaspath.models.stages import Readings, Status
@@ -130,7 +130,7 @@ class Quality(Stored):
             "quality.settling": Field(np.int8, shape),
             "quality.outage": Field(np.int16, shape),
             "quality.standing": Field(np.int8),
-            "quality.spikes": Field(np.float32, (2,)),
+            "quality.spikes": Field(np.float32, (2 + blocks,)),
             "quality.unrest": Field(np.float32, (channels if self.continuous else 0,)),
         }
 
@@ -150,7 +150,7 @@ class Quality(Stored):
         rows are labelled faults, which are believed however odd they are.
         """
         flaws = np.zeros(readings.values.shape, np.int8)
-        channels = flaws.shape[1]
+        channels = self.patience_.shape[1]
         foreign = np.inf if self.continuous else FOREIGN**2 + channels
         jump = least_jump(len(self.patience_))
         fitted = self.whiteners_, self.jumps_, self.band_, self.stuck_run_, self.patience_, self.telling_, self.astray_
@@ -240,11 +240,13 @@ def _check(
             least = bounds.jump * (2 if memory.taken[s, b] == 1 else 1.4 if memory.taken[s, b] == 2 else 1) ** 0.5
             jumps = length > least**2 + channels / 2
             backed = jumps and is_backed(memory.residual[s], residual, length)
-            if not (backed if bounds.continuous else outlasts_spikes(memory.spikes[s], jumps, backed)) and jumps:
+            returns = jumps and leans(memory.residual[s, b], residual, length, -1.0)
+            believed = backed if bounds.continuous else outlasts_spikes(memory.spikes[s], b, jumps, backed, returns)
+            if jumps and not believed:
                 row, errors = Row(centre, masked, values, corrected, residual), bounds.jumps[started, b]
                 channel = culprit(surface, r, whitener, errors, row, length, least, bounds.ordinary, scratch)
                 if channel >= 0 and not _is_restless(memory.unrest[s], channel, length):
-                    masked[channel], flaw[channel], readings.doubted[i] = True, Flaw.WILD, True  # type: ignore[index]
+                    masked[channel], flaw[channel], readings.doubted[i] = True, Flaw.WILD, True
                 length = fill(surface, r, whitener, centre, masked, values, corrected, residual, scratch)
             for c in range(channels):
                 memory.residual[s, b, c] = before[c]

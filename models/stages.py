@@ -68,7 +68,7 @@ class Readings(NamedTuple):
     event_channel: np.ndarray
     """(n,) int16: the channel of a sensor change, or -1. The quality stage keeps a named channel's corrected
     readings continuous across the change, so later stages need not re-base for it."""
-    doubted: np.ndarray | None = None
+    doubted: np.ndarray
     """(n,) bool: a lone jump in one channel was masked. It may yet prove to be the first record of a fault."""
 
 

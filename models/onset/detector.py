@@ -234,7 +234,7 @@ class OnsetDetector(Estimator):
 
 
 def _rows(readings: Readings, chosen: np.ndarray) -> Readings:
-    return Readings(*(column[chosen] for column in readings))  # type: ignore[index]
+    return Readings(*(column[chosen] for column in readings))
 
 
 def _last_of_flights(readings: Readings, among: np.ndarray) -> np.ndarray:

@@ -98,7 +98,7 @@ def wear_undone(
 def fault_reversed(
     directions: Directions, named: int, drift: np.ndarray, shift: np.ndarray, weight: np.ndarray
 ) -> float:
-    """How much of the shift's squared length is the reverse of a fault that goes the way of wear, as a module's does."""
+    """How much of the shift's squared length reverses a fault that goes the way of wear, as a module's does."""
     most, wear = 0.0, along(directions.whitener, drift, weight, drift)[1]
     for d in range(named):
         if directions.prior[d, 3] >= ONE_SIDED:

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 _UNKNOWN_SHARE, _UNKNOWN_SCORE = 0.004, 2.65
 """Of the flights of known faults, how many may be called unknown, and that share as a standard score."""
+_UNKNOWN_SLOPE = 30.0
+"""Log odds per unit of misfit. At half of it, `unknown` takes probability from causes that are right."""
 _LEAST_ENGINES = 20
 """Per class, for RELM-SRC to learn from."""
 _LEAST_WEIGHT = 0.02
@@ -108,7 +110,7 @@ class Namer(Stored):
         if not clues.evidence.size:
             return np.ones((len(clues.symptom), clues.evidence.shape[1] + 1))
         known = self._classes(clues, self._opinion(clues))
-        unknown = 1 / (1 + np.exp(12 * (1 - clues.misfit / self.misfit_limit_)))
+        unknown = 1 / (1 + np.exp(_UNKNOWN_SLOPE * (1 - clues.misfit / self.misfit_limit_)))
         return np.c_[known * (1 - unknown[:, None]), unknown]
 
     def _learn_shifts(self, symptom: np.ndarray, label: np.ndarray) -> None:

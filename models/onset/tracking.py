@@ -92,7 +92,7 @@ def track(
         memory.seen[s] += 1
         warm, whole = _is_warm(memory, s), memory.seen[s] >= blocks
         # A doubted record is left out rather than filled, which would count against a fault that has just begun.
-        believed = not readings.doubted[i]  # type: ignore[index]
+        believed = not readings.doubted[i]
 
         if is_open and believed:
             review(rules.directions, memory, s, b, x, rows, out, i)

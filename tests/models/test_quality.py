@@ -110,3 +110,17 @@ def test_a_machine_may_start_at_a_load_that_training_never_saw(turbines):
     model = api.train(history.filter(load > 0.95 * load.quantile(0.99)), "industrial")
     replay = api.replay(later.filter(load.is_between(0.3 * load.max(), 0.8 * load.max())), model)
     assert [alert for alert in replay.alerts if alert.kind == "data_quality"] == []
+
+
+def test_two_wild_values_that_agree_are_forgotten_at_the_next_flight(turbofan_model):
+    records = fleet()
+    records.values[[58, 60], TURBOFAN.channels.index("Wf")] *= 1.2
+    assert (run(turbofan_model, records).status[62:] == Status.NORMAL).all()
+
+
+def test_a_large_fault_in_one_regime_is_believed_on_an_engine_that_has_spiked(turbofan_model):
+    records, column = fleet(), TURBOFAN.channels.index("T48")
+    records.values[[41, 50, 57], 0] *= 1.1
+    records.values[70::2, column] *= 1.12
+    (raised, *_) = run(turbofan_model, records).alerts
+    assert raised.kind != "data_quality" and raised.evidence[0].sensor == "T48" and raised.cycle <= 41

@@ -31,6 +31,7 @@ def readings_of(shift, seed=0, noise=1.0):
         masked=np.zeros(corrected.shape, bool),
         event=np.zeros(len(slot), np.int8),
         event_channel=np.full(len(slot), -1, np.int16),
+        doubted=np.zeros(len(slot), bool),
     )
 
 
@@ -44,7 +45,7 @@ def history_of(engines=240, flights=40, labelled=True, onset=20):
 
 
 def rows_of(readings, rows):
-    return Readings(*(None if column is None else column[rows] for column in readings))
+    return Readings(*(column[rows] for column in readings))
 
 
 def judge(detector, readings):

@@ -42,6 +42,7 @@ def fleet(paths, seed=0, step=1):
         masked=np.zeros((n, 5), bool),
         event=np.zeros(n, np.int8),
         event_channel=np.full(n, -1, np.int16),
+        doubted=np.zeros(n, bool),
     )
     return History(readings, len(paths), 4, 1, [], np.full(n, -1), np.full((1, 5), 1e-3))
 
@@ -60,7 +61,7 @@ def fit(history, to_failure=None, profile=PROFILE):
 
 
 def take(readings, rows):
-    return Readings(*(None if column is None else column[rows] for column in readings))
+    return Readings(*(column[rows] for column in readings))
 
 
 def run(wear, history, flagged=None):
