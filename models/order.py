@@ -58,7 +58,8 @@ def order(
     """
     status, flight, event = np.empty(len(slot), np.int8), np.empty(len(slot), np.int64), records.event.copy()
     memory = _Memory(*(state[name] for name in FIELDS))
-    _order(memory, slot, records.stamp, records.values, regime, block_of, steps, status, flight, event)
+    columns = records.stamp, records.values, records.event_channel
+    _order(memory, slot, *columns, regime, block_of, steps, status, flight, event)
     return status, flight, event
 
 
@@ -68,6 +69,7 @@ def _order(
     slot: np.ndarray,
     stamp: np.ndarray,
     values: np.ndarray,
+    event_channel: np.ndarray,
     regime: np.ndarray,
     block_of: np.ndarray,
     steps: np.ndarray,
@@ -85,7 +87,7 @@ def _order(
         blank, had_event = _is_blank(values[i]), event[i] != Event.NONE
         placed = not blank and key != ABSENT and regime[i] >= 0
         identity = (key * 33 + regime[i] + 1) & 0xFFFFFFFF
-        if event[i] != Event.NONE and key != ABSENT and _is_repeated_event(memory, s, identity, event[i], blank):
+        if had_event and key != ABSENT and _is_repeated_event(memory, s, identity, event[i], event_channel[i], blank):
             event[i] = Event.NONE
         if event[i] == Event.ENGINE_CHANGE or event[i] == Event.SHOP_VISIT:
             memory.restart[s] = event[i]
@@ -136,9 +138,9 @@ def _place(memory: _Memory, s: int, axis: int, key: int, identity: int, bit: int
 
 
 @routine
-def _is_repeated_event(memory: _Memory, s: int, identity: int, event: int, alone: bool) -> bool:
+def _is_repeated_event(memory: _Memory, s: int, identity: int, event: int, channel: int, alone: bool) -> bool:
     """An event is never late, but one that is delivered again must not end what has begun since."""
-    mark, found = (identity * 7 + event) & 0xFFFFFFFF, False
+    mark, found = ((identity * 1009 + channel) * 7 + event) & 0xFFFFFFFF, False
     for k in range(_EVENTS):
         found |= memory.events[s, k] == mark
     # A second comment may well be given at the same cycle.

@@ -86,3 +86,11 @@ def test_an_unknown_regime_is_invalid_and_a_missing_or_capitalised_one_is_not(tu
     records.regimes = [*(name.upper() for name in records.regimes), "taxi"]
     records.regime[[40, 43]] = 2, -1
     assert statuses(run(turbofan_model, records))[40:44] == ["invalid", "normal", "normal", "normal"]
+
+
+def test_two_sensors_may_be_changed_at_one_cycle(turbofan_model):
+    records = scaled(scaled(fleet(), "T48", 1.03, 40), "T30", 0.98, 40).take(np.r_[:78, 78, 78, 78:160])
+    records.values[78:80] = np.nan
+    records.event[78:80] = Event.SENSOR_CHANGE
+    records.event_channel[78:80] = [turbofan_model.profile.channels.index(name) for name in ("T48", "T30")]
+    assert run(turbofan_model, records).alerts == []
