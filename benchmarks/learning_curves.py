@@ -1,6 +1,6 @@
 """Accuracy against the number of labelled cases, with and without transfer from the turbofan.
 
-Needs GASPATH_DATA, the `transfer` extra and Matplotlib. Prints a table and draws a picture.
+Needs GASPATH_DATA and the `transfer` extra. Prints a table and draws a picture.
 
     python -m benchmarks.learning_curves [--draws 5] [--out docs/learning_curves.png]
 """
