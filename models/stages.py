@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from gaspath.models.compiled import kernel
+from gaspath.models.compiled import routine
 from gaspath.models.state import Field, State
 
 WARM_UP = 10
@@ -183,7 +183,7 @@ class Changes(NamedTuple):
         return self.entries[: self.used[0]].tolist()
 
 
-@kernel
+@routine
 def note_change(changes: Changes, row: int, channel: int, level: int, onset: int) -> None:
     entry = changes.entries[changes.used[0]]
     entry[0], entry[1], entry[2], entry[3] = row, channel, level, onset

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gaspath.models.compiled import kernel
+from gaspath.models.compiled import inlined, kernel
 from gaspath.models.records import ABSENT, Event
 from gaspath.models.stages import History, Readings
 from gaspath.models.state import Field, State, new_state
@@ -28,7 +28,7 @@ def ages_in(history: History) -> np.ndarray:
     return ages(new_state(FIELDS, history.engines), history.readings)
 
 
-@kernel
+@inlined
 def overhauls(event: int) -> bool:
     return event == Event.SHOP_VISIT.value or event == Event.ENGINE_CHANGE.value
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gaspath.models.compiled import kernel
+from gaspath.models.compiled import inlined, kernel
 from gaspath.models.model_file import Stored
 from gaspath.models.records import Event
 from gaspath.models.stages import Finding, Level, Readings
@@ -132,13 +132,13 @@ class Deterioration(Stored):
         return finding
 
 
-@kernel
+@inlined
 def _telling(variance: float, step: float) -> bool:
     """Whether a slope rests on enough flights. A block that has only just begun to report would swamp the others."""
     return 0 < variance * step**2 < 12 / _LEAST_FLIGHTS**3
 
 
-@kernel
+@inlined
 def _excess(lines: Lines, e: int, m: int, test: _Test, scatter: np.ndarray, scratch: np.ndarray) -> float:
     """How far the slope is from the fleet's, squared, with 1 the bar. It stays below 1 unless the wear is faster."""
     # Along each direction, over the blocks that the engine reports: its slope, the scaled excess, the fleet's drift.

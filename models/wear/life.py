@@ -6,7 +6,7 @@ directions of wear, they tell where it started, which way it is going, how far i
 
 import numpy as np
 
-from gaspath.models.compiled import kernel
+from gaspath.models.compiled import inlined, kernel
 from gaspath.models.errors import InputError
 from gaspath.models.model_file import Stored
 from gaspath.models.records import Event
@@ -192,6 +192,6 @@ def _summarise(
         features[i, -2], features[i, -1] = age[i], np.log(seen)
 
 
-@kernel
+@inlined
 def _signed_log(x: float) -> float:
     return np.copysign(np.log(abs(x) + np.sqrt(x * x + 1)), x)

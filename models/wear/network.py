@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gaspath.models.compiled import kernel
+from gaspath.models.compiled import inlined, kernel
 from gaspath.models.model_file import Stored
 
 _HIDDEN = (32, 16)
@@ -73,7 +73,7 @@ class Committee(Stored):
         return y
 
 
-@kernel
+@inlined
 def _apply(layer: np.ndarray, member: int, inputs: np.ndarray, outputs: np.ndarray, least: float) -> None:
     bias = layer.shape[1] - 1
     for o in range(layer.shape[2]):

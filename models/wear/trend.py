@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gaspath.models.compiled import kernel
+from gaspath.models.compiled import inlined, routine
 from gaspath.models.state import Field, Meaning, State
 
 MEMORIES = (40.0, 200.0)
@@ -80,7 +80,7 @@ def trends(state: State, slots: np.ndarray, block: int) -> Trends:
         )
 
 
-@kernel
+@inlined
 def extend(lines: Lines, e: int, b: int, age: int, corrected: np.ndarray, i: int) -> None:
     """Add row i to the lines of engine e in block b."""
     anchor, mean, moment, sums = lines.anchor, lines.mean, lines.moment, lines.sums
@@ -108,7 +108,7 @@ def extend(lines: Lines, e: int, b: int, age: int, corrected: np.ndarray, i: int
             moment[e, b, m, s] = keep * moment[e, b, m, s] + lag * surprise
 
 
-@kernel
+@inlined
 def worst_miss(lines: Lines, e: int, b: int, age: int, corrected: np.ndarray, i: int, precision: np.ndarray) -> float:
     """The largest squared distance of a sensor in row i from the recent line, in variances. NaN without a line."""
     w, ahead = lines.sums[e, b, RECENT, _W], lines.sums[e, b, RECENT, _LAG] + age - lines.last[e, b]
@@ -122,14 +122,14 @@ def worst_miss(lines: Lines, e: int, b: int, age: int, corrected: np.ndarray, i:
     return worst * w / (w + 1 + w * variance * ahead**2)
 
 
-@kernel
+@routine
 def cut_block(lines: Lines, e: int, b: int) -> None:
     """Break the lines of engine e in block b before their next reading."""
     for m in range(len(MEMORIES)):
         lines.sums[e, b, m, _W] = lines.sums[e, b, m, _WW] = lines.sums[e, b, m, _WWT] = 0
 
 
-@kernel
+@routine
 def cut(lines: Lines, e: int, forget: bool) -> None:
     """Break all lines of engine e. With `forget`, drop their slopes too."""
     for b in range(lines.sums.shape[1]):
@@ -140,7 +140,7 @@ def cut(lines: Lines, e: int, forget: bool) -> None:
                 lines.moment[e, b, m, s] = 0
 
 
-@kernel
+@inlined
 def slope_weights(lines: Lines, e: int, b: int, m: int) -> tuple[float, float]:
     """What turns `moment` into a slope, and that slope's variance for unit noise. Both are 0 without a slope."""
     wtt = np.float64(lines.sums[e, b, m, _WTT])

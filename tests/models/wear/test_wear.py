@@ -1,6 +1,7 @@
 from dataclasses import replace
 from types import SimpleNamespace
 
+import numba
 import numpy as np
 import pytest
 from hypothesis import given
@@ -88,6 +89,9 @@ def mortal():
     return fit(fleet([path[:50] for path in paths]), fleet(paths))
 
 
+cut, extend = numba.njit(trend.cut.py_func), numba.njit(trend.extend.py_func)
+
+
 @given(st.integers(0, 1000), st.integers(3, 90))
 def test_the_running_line_is_weighted_least_squares_with_a_level_per_piece(seed, n):
     random = np.random.default_rng(seed)
@@ -96,8 +100,8 @@ def test_the_running_line_is_weighted_least_squares_with_a_level_per_piece(seed,
     state = new_state(trend.fields(1, 1, 1), 1)
     for i in range(n):
         if i and piece[i] != piece[i - 1]:
-            trend.cut(trend.Lines.of(state), 0, False)
-        trend.extend(trend.Lines.of(state), 0, 0, age[i], y, i)
+            cut(trend.Lines.of(state), 0, False)
+        extend(trend.Lines.of(state), 0, 0, age[i], y, i)
     found = trend.trends(state, np.array([0]), 0)
     design = np.c_[np.eye(piece[-1] + 1)[piece], age - age[-1]]
     for m, memory in enumerate(trend.MEMORIES):
