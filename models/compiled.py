@@ -25,7 +25,7 @@ def kernel(function: F) -> F:
 
 
 def routine(function: F) -> F:
-    """Called from compiled code alone. Leaving out the Python entry point halves the time to compile it."""
+    """For compiled code alone: a call from Python crashes. Having no entry point halves the time to compile it."""
     return cast(F, numba.njit(**_INNER)(function))
 
 

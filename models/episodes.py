@@ -58,10 +58,10 @@ def follow(
     memory = _Memory(*(state[name] for name in FIELDS))
     _follow(memory, grace, readings, verdicts.lane, row, lane, level, revised, causes, cause, changes)
     names = [*classes, UNKNOWN]
-    return cause, [_finding(suspects, change, names, noise) for change in changes.noted()]
+    return cause, [_finding(suspects, readings, change, names, noise) for change in changes.noted()]
 
 
-def _finding(suspects: Suspects, change: list[int], names: list[str], noise: np.ndarray) -> Finding:
+def _finding(suspects: Suspects, readings: Readings, change: list[int], names: list[str], noise: np.ndarray) -> Finding:
     row, episode, level, j = change
     topic = f"lane/{episode}"
     if level == Level.CLEAR:
@@ -69,7 +69,7 @@ def _finding(suspects: Suspects, change: list[int], names: list[str], noise: np.
     probability = suspects.causes[j]
     likeliest = np.argsort(-probability, kind="stable")[:_MOST_CAUSES]
     causes = [(names[k], float(probability[k])) for k in likeliest if k == likeliest[0] or probability[k] >= 0.01]
-    sizes = np.abs(suspects.shift[j, :, : noise.shape[1]]) / noise
+    sizes = np.abs(suspects.shift[j, :, : noise.shape[1]]) / noise * ~readings.lost[row, : noise.shape[1]]
     block, size = sizes.argmax(axis=0), sizes.max(axis=0)
     largest = np.argsort(-size, kind="stable")[:_MOST_EVIDENCE]
     evidence = [(int(c), float(suspects.shift[j, block[c], c])) for c in largest if size[c] >= size.max() / 3]

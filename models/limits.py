@@ -1,15 +1,30 @@
 """Warning and critical limits on raw readings. They need no model, so they hold from the first record."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from gaspath.models.compiled import kernel
 from gaspath.models.errors import InputError
-from gaspath.models.profile import Limit, Profile
+from gaspath.models.profile import Limit, Profile, fold
 from gaspath.models.records import Records
 from gaspath.models.stages import Changes, Finding, Level, Status, note_change
 from gaspath.models.state import Field, State
 
 _BOUNDS = ("warning", "critical", "warning_low", "critical_low")
+
+
+def regime_of(limit: Limit, regimes: Sequence[str]) -> int:
+    """The index of the one regime in which the limit holds, or -1 if it holds in all."""
+    if limit.regime is None:
+        return -1
+    if fold(limit.regime) not in (known := list(map(fold, regimes))):
+        raise InputError(
+            f"A limit is for the regime {limit.regime!r}, and the training data has "
+            f"{', '.join(regimes) or 'no named regime'}. Train with a `regime` column that names it, or take the "
+            "regime out of the limit."
+        )
+    return known.index(fold(limit.regime))
 
 
 class Limits:
@@ -25,13 +40,7 @@ class Limits:
         for name, limit in profile.limits.items():
             channel = profile.channels.index(name)
             self.bounds[channel] = np.array([getattr(limit, bound) for bound in _BOUNDS], float)
-            if limit.regime is not None:
-                if limit.regime.casefold() not in regimes:
-                    raise InputError(
-                        f"The limit on {name} is for the regime {limit.regime!r}, and the model knows "
-                        f"{', '.join(regimes)}. Name one of those in the profile, or none."
-                    )
-                self.regime[channel] = regimes.index(limit.regime.casefold())
+            self.regime[channel] = regime_of(limit, regimes)
 
     def fields(self) -> dict[str, Field]:
         kinds = {"level": np.int8, "calm": np.int32, "returns": np.int8}

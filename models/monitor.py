@@ -13,7 +13,7 @@ from gaspath.models.model_file import Stored
 from gaspath.models.profile import Profile
 from gaspath.models.quality import Quality
 from gaspath.models.records import ABSENT, Records
-from gaspath.models.regimes import RegimeFilter
+from gaspath.models.regimes import RegimeFilter, named_regimes
 from gaspath.models.stages import Detector, Finding, History, Readings, Status, Verdicts
 from gaspath.models.state import Field, State, new_state
 from gaspath.models.steady_state import SteadyState
@@ -69,6 +69,8 @@ class Monitor(Stored):
     wear: Wear
     baseline_rms: dict[str, float]
     """Per sensor, the baseline's error on engines (or, for one machine, rows) held out from its fit."""
+    notes: list[str]
+    """What training left out or assumed."""
 
     @property
     def classes(self) -> list[str]:
@@ -107,9 +109,9 @@ class Monitor(Stored):
         readings, flaws = self._read(state, slot, records, screened, np.zeros(len(slot), np.bool_), status)
 
         refused = self._refused(records, screened, status)
-        columns = records.values, records.stamp, screened.regime, flaws, readings.usable
+        columns = records, screened.regime, flaws, readings.usable
         findings = [
-            outages.describe(change, self.profile, self.baseline, *columns)
+            outages.describe(change, self.profile, self.regimes, self.baseline, *columns)
             for change in outages.find(state, readings, flaws, refused, self.quality.patience_, status)
         ]
 
@@ -147,8 +149,7 @@ class Monitor(Stored):
         """Regime, order and steady state."""
         regime, foreign = np.full(len(slot), -1), np.zeros(len(slot), np.bool_)
         if self.regimes_are_named and records.regimes:
-            known = {name: r for r, name in enumerate(self.regimes)}
-            regime = np.array([*(known.get(name.casefold(), -1) for name in records.regimes), -1])[records.regime]
+            regime = named_regimes(records, self.regimes)
             foreign = (regime < 0) & (records.regime >= 0)
         far = self.regime_filter.locate(records.values, regime)
         regime[foreign] = -1
@@ -191,6 +192,7 @@ class Monitor(Stored):
             event=screened.event,
             event_channel=records.event_channel,
             doubted=np.zeros(len(slot), np.bool_),
+            lost=np.zeros(shape, np.bool_),
         )
         flaws = self.quality.check(state, self.baseline, readings, screened.regime, screened.far, trusted, status)
         return readings, flaws

@@ -6,7 +6,7 @@ from gaspath.models.baseline import Baseline
 from gaspath.models.compiled import kernel
 from gaspath.models.profile import Profile
 from gaspath.models.quality import Flaw
-from gaspath.models.records import ABSENT
+from gaspath.models.records import ABSENT, Records
 from gaspath.models.stages import Changes, Finding, Level, Readings, Status, note_change
 from gaspath.models.state import Field, State
 from gaspath.models.units import likely_unit
@@ -41,15 +41,15 @@ def find(
 def describe(
     change: list[int],
     profile: Profile,
+    regimes: list[str],
     baseline: Baseline,
-    values: np.ndarray,
-    stamp: np.ndarray,
+    records: Records,
     regime: np.ndarray,
     flaws: np.ndarray,
     usable: np.ndarray,
 ) -> Finding:
     row, channel, level, key = change
-    names = profile.channels
+    names, values, stamp = profile.channels, records.values, records.stamp
     whole = channel == len(names)
     onset = (key, ABSENT) if stamp[row, 0] != ABSENT else (ABSENT, key)
     finding = Finding(row, f"quality/{'' if whole else names[channel]}", "data_quality", Level(level), onset)
@@ -57,7 +57,11 @@ def describe(
         finding.detail = "Records can be diagnosed again." if whole else f"{names[channel]} reads normally again."
         return finding
     if regime[row] < 0:
-        finding.detail = "Records name a regime that the model does not know. Check its spelling, or retrain with it."
+        given = repr(records.regimes[records.regime[row]][:50]) if records.regime[row] >= 0 else "unclear"
+        finding.detail = (
+            f"The records' regime is {given}, and the model knows {', '.join(regimes)}. "
+            "Check its spelling, or retrain with it."
+        )
         return finding
 
     usual = np.r_[baseline.coefficients_[regime[row], 0], baseline.centre_[regime[row]]]

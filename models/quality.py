@@ -266,6 +266,7 @@ def _check(
             outage = min(memory.outage[s, b, c] + 1, bounds.patience[b, c]) if flaw[c] != Flaw.NONE else 0
             memory.outage[s, b, c] = outage
             passing |= 0 < outage <= _PASSING
+            readings.lost[i, c] = outage > _PASSING
         if not told:
             status[i] = Status.INVALID
         elif passing and not started and not trusted[i] and memory.tries[s, b] < _FIRST_TRIES:

@@ -6,9 +6,17 @@ import numpy as np
 
 from gaspath.models.compiled import kernel
 from gaspath.models.estimator import Estimator
+from gaspath.models.profile import fold
+from gaspath.models.records import Records
 
 MAX_REGIMES = 32
 _LEAST_ROWS = 20
+
+
+def named_regimes(records: Records, names: list[str]) -> np.ndarray:
+    """Each row's index into `names`, however it spells the name; -1 if it gives none, or another."""
+    known = {fold(name): r for r, name in enumerate(names)}
+    return np.array([*(known.get(fold(name), -1) for name in records.regimes), -1])[records.regime]
 
 
 class RegimeFilter(Estimator):

@@ -70,6 +70,8 @@ class Readings(NamedTuple):
     readings continuous across the change, so later stages need not re-base for it."""
     doubted: np.ndarray
     """(n,) bool: a lone jump in one channel was masked. It may yet prove to be the first record of a fault."""
+    lost: np.ndarray
+    """(n, channels) bool: masked for some records now, or never read. What is filled in there is no evidence."""
 
 
 @dataclass

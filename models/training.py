@@ -1,18 +1,22 @@
 """Fits a monitor, stage by stage, each on what the stages before it let through."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 
+from gaspath.models import lasting_faults
 from gaspath.models.baseline import Baseline
 from gaspath.models.errors import InputError
 from gaspath.models.fingerprint import FingerprintDetector, is_continuous
+from gaspath.models.gaps import usual_step
+from gaspath.models.limits import regime_of
 from gaspath.models.monitor import Monitor
 from gaspath.models.onset import OnsetDetector
-from gaspath.models.profile import Profile
+from gaspath.models.profile import Profile, fold
 from gaspath.models.quality import Quality
 from gaspath.models.records import ABSENT, Records
-from gaspath.models.regimes import MAX_REGIMES, RegimeFilter
+from gaspath.models.regimes import MAX_REGIMES, RegimeFilter, named_regimes
 from gaspath.models.smoothed import DIAGNOSERS
 from gaspath.models.stages import Detector, History, Status
 from gaspath.models.state import new_state
@@ -45,20 +49,49 @@ def fit_monitor(
     if diagnoser not in (names := [DEFAULT_DIAGNOSER, *DIAGNOSERS]):
         raise InputError(f"There is no diagnoser {diagnoser!r}. Choose one of {', '.join(names)}.")
     report = progress or (lambda step, share: None)
-    lives, records = records, records.take(_early(records)) if run_to_failure else records
 
+    def fit(healthy: Records, lives: Records | None = None) -> Monitor:
+        monitor = Monitor()
+        monitor.profile, monitor.false_alarm_rate, monitor.diagnoser = profile, false_alarm_rate, diagnoser
+        return _fit_stages(monitor, healthy, lives, seed, report)
+
+    if run_to_failure:
+        return fit(records.take(_early(records)), records)
+    labelled = records.fault is not None and (records.fault >= 0).any()
+    if labelled or diagnoser != DEFAULT_DIAGNOSER or len(np.unique(records.engine)) >= lasting_faults.FEW:
+        return fit(records)
+    return _without_lasting_faults(fit, records)
+
+
+def _without_lasting_faults(fit: Callable[[Records], Monitor], records: Records) -> Monitor:
+    """A model of the early history suggests faults, and a model of all the rest must find them too."""
+    with suppress(InputError):  # Part of a history may be too little to learn from.
+        if spells := lasting_faults.find_spells(fit(records.take(_early(records))), records):
+            again = lasting_faults.find_spells(fit(lasting_faults.outside(spells, records)), records)
+            spells = [spell for spell in spells if any(np.isin(spell.rows, other.rows).mean() > 0.5 for other in again)]
+        if spells:
+            monitor = fit(lasting_faults.outside(spells, records))
+            monitor.notes = [lasting_faults.describe(spell, records, monitor.profile.channels) for spell in spells]
+            return monitor
+    return fit(records)
+
+
+def _fit_stages(
+    monitor: Monitor, records: Records, lives: Records | None, seed: int, report: Callable[[str, float], None]
+) -> Monitor:
     report("Fitting the baseline", 0.0)
-    monitor = Monitor()
-    monitor.profile, monitor.false_alarm_rate, monitor.diagnoser = profile, false_alarm_rate, diagnoser
+    profile, monitor.notes = monitor.profile, []
     history = _fit_front(monitor, records, continuous=profile.load is not None, seed=seed)
     if not monitor.quality.continuous and is_continuous(history):
         history = _fit_front(monitor, records, continuous=True, seed=seed)
+    for limit in profile.limits.values():
+        regime_of(limit, monitor.regimes)
 
     report("Learning faults and thresholds", 0.3)
     monitor.detector, monitor.namer = _detector(monitor, seed).fit(history), None
 
     report("Learning wear", 0.8)
-    to_failure = monitor.history(lives) if run_to_failure else None
+    to_failure = None if lives is None else monitor.history(lives)
     monitor.wear = Wear(profile, seed=seed).fit(history, monitor.baseline, to_failure)
     return monitor
 
@@ -120,25 +153,24 @@ def _require_enough(profile: Profile, values: np.ndarray) -> None:
 
 def _fit_regimes(monitor: Monitor, healthy: Records, continuous: bool, seed: int) -> None:
     conditions = healthy.values[:, len(monitor.profile.sensors) :]
-    names = sorted({healthy.regimes[r].casefold() for r in np.unique(healthy.regime) if r >= 0})
+    given = [healthy.regimes[r].casefold() for r in np.unique(healthy.regime) if r >= 0]
+    names = sorted({fold(name): name for name in given}.values())
     if len(names) > MAX_REGIMES:
         raise InputError(f"The `regime` column has {len(names)} names; the limit is {MAX_REGIMES}. Group or drop them.")
     monitor.regimes_are_named = bool(names)
     if names:
-        index = np.array([*(names.index(n) if (n := name.casefold()) in names else -1 for name in healthy.regimes), -1])
-        monitor.regime_filter = RegimeFilter().fit(conditions, index[healthy.regime])
+        monitor.regime_filter = RegimeFilter().fit(conditions, named_regimes(healthy, names))
     else:
         monitor.regime_filter = RegimeFilter(1 if continuous else 12, seed).fit(conditions)
         found = len(monitor.regime_filter.centres_)
         names = [str(r + 1) for r in range(found)] if found > 1 else [""]
     monitor.regimes = names
 
+    steps = usual_step(healthy.engine, healthy.stamp, 0.75)
+    monitor.steps = np.where(np.isnan(steps), [1.0, _DAY], steps)
     by_engine = np.argsort(healthy.engine, kind="stable")
-    stamp = np.where(healthy.stamp == ABSENT, np.nan, healthy.stamp)[by_engine]
-    steps = np.diff(stamp, axis=0)[np.diff(healthy.engine[by_engine]) == 0]
-    forward = [step[step > 0] for step in steps.T]
-    monitor.steps = np.array([np.quantile(s, 0.75) if len(s) else d for s, d in zip(forward, (1.0, _DAY), strict=True)])
-    shares_flights = len(steps) and (steps[:, 0] == 0).mean() > 0.2
+    cycle, same = healthy.stamp[by_engine, 0], np.diff(healthy.engine[by_engine]) == 0
+    shares_flights = same.any() and ((np.diff(cycle) == 0) & (cycle[1:] != ABSENT))[same].mean() > 0.2
     apart = not continuous and (shares_flights or (monitor.regimes_are_named and len(names) <= _MOST_BLOCKS))
     monitor.block_of = np.arange(len(names)) if apart else np.zeros(len(names), np.int64)
 

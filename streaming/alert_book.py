@@ -38,7 +38,7 @@ class AlertBook:
             if finding is None:
                 changed = self._acknowledge(book, now, records.comments.get(row))
             elif finding.level == Level.CLEAR:
-                changed = self._clear(book, now, finding)
+                changed = self._clear(book, now, finding, Event(event[row]))
             else:
                 changed = [self._raise_or_update(book, now, finding, s)]
             alerts += changed
@@ -59,11 +59,14 @@ class AlertBook:
             book[topic] = self._revise(book[topic], now, state="acknowledged", acknowledged=True, comment=comment)
         return [book[topic] for topic in topics]
 
-    def _clear(self, book: dict[str, Alert], now: Onset, finding: Finding) -> list[Alert]:
+    def _clear(self, book: dict[str, Alert], now: Onset, finding: Finding, event: Event) -> list[Alert]:
         if (alert := book.pop(finding.topic, None)) is None:
             return []
         name = f"{alert.causes[0].fault} fault" if alert.kind == "fault" else alert.kind
-        message = finding.detail or f"The {name}{_since(alert.onset)} no longer shows in the readings."
+        maintenance = event not in (Event.NONE, Event.WASH, Event.ACKNOWLEDGE)
+        work = event.name.lower().replace("_", " ")
+        end = f"was ended by the {work}" if maintenance else "no longer shows in the readings"
+        message = finding.detail or f"The {name}{_since(alert.onset)} {end}."
         return [self._revise(alert, now, state="cleared", message=message)]
 
     def _raise_or_update(self, book: dict[str, Alert], now: Onset, finding: Finding, slot: int) -> Alert:

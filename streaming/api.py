@@ -47,7 +47,10 @@ def train(data: Source | Records, profile: Profile | str | Path, **options: Any)
 
     table = as_table(data, as_profile(profile))
     table.tell(_log.warning)
-    return fit_monitor(table.records, table.profile, **options)
+    monitor = fit_monitor(table.records, table.profile, **options)
+    for note in monitor.notes:
+        _log.warning("%s", note)
+    return monitor
 
 
 def stream(

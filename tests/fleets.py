@@ -45,3 +45,10 @@ def story(alerts):
 
 def statuses(result):
     return [Status(status).name.lower() for status in result.status]
+
+
+def with_late_event(records, event, dated, arrives):
+    """The event stands alone, has the stamp of row `dated`, and comes before row `arrives`."""
+    records = records.take(np.r_[:arrives, dated, arrives : len(records)])
+    records.values[arrives], records.event[arrives] = np.nan, event
+    return records

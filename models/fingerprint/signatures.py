@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gaspath.models.compiled import routine
+from gaspath.models.compiled import kernel
 from gaspath.models.model_file import Stored
 
 AXES = 4
@@ -74,7 +74,7 @@ class Signatures(Stored):
         return Classes(self.axes, weights, self.leans, sureness, least_match, 0.2 * (1 - self.rows**-0.5))
 
 
-@routine
+@kernel
 def accumulate(classes: Classes, z: np.ndarray, keep: float, tally: np.ndarray) -> None:
     """Add a whitened row to an episode's `tally`, (classes + 1, 3), of which the share `keep` is kept.
 
@@ -99,7 +99,7 @@ def accumulate(classes: Classes, z: np.ndarray, keep: float, tally: np.ndarray) 
     tally[-1, 1] = keep * tally[-1, 1] + 1
 
 
-@routine
+@kernel
 def name(classes: Classes, tally: np.ndarray, causes: np.ndarray) -> int:
     """Fill `causes`, (classes + 1,), with probabilities, and return the likeliest. The last is `unknown`."""
     best, rows = len(causes) - 1, tally[-1, 1]

@@ -21,7 +21,7 @@ from gaspath.models.fingerprint.lanes import (
 from gaspath.models.fingerprint.level import Following, Levels, follow, park, rebase
 from gaspath.models.fingerprint.leverage import Leverage, excess_leverage, jumped
 from gaspath.models.fingerprint.signatures import Classes, accumulate, name
-from gaspath.models.gaps import gap_before
+from gaspath.models.gaps import gap_before, predates
 from gaspath.models.records import ABSENT, Event
 from gaspath.models.stages import LANES
 from gaspath.models.state import Field, Meaning
@@ -133,7 +133,11 @@ def run(
     for i in range(len(rows.slot)):
         s, event = rows.slot[i], rows.event[i]
         if Event.WASH <= event <= Event.ENGINE_CHANGE and (event != Event.SENSOR_CHANGE or rows.event_channel[i] < 0):
-            rebase(following, levels, s, event, newest(lanes, s) >= 0)
+            top = newest(lanes, s)
+            backdated = top >= 0 and not rows.usable[i]
+            if backdated and predates(event, rows.stamp[i], lanes.onset[s, top], rule.step, window):
+                event = np.int8(Event.WASH.value)  # Like a wash, it cannot have mended the fault.
+            rebase(following, levels, s, event, top >= 0)
             _restart(lanes, memory, s, i, event != Event.WASH, entries)
         if not rows.usable[i]:
             continue

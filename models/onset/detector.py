@@ -6,6 +6,7 @@ from copy import deepcopy
 import numpy as np
 
 from gaspath.models.estimator import Estimator
+from gaspath.models.gaps import usual_step
 from gaspath.models.gmmoc import GMMOC, Mixture
 from gaspath.models.onset import memory
 from gaspath.models.onset.healthy import Healthy
@@ -60,8 +61,7 @@ class OnsetDetector(Estimator):
         self.sensors_ = history.sensors
         order = np.argsort(readings.slot, kind="stable")
         self.errors_ = np.asarray(history.errors)
-        steps = np.diff(readings.stamp[order, 0].astype(float))
-        self.cycle_step_ = float(np.quantile(steps[steps > 0], 0.75)) if (steps > 0).any() else 1.0
+        self.step_ = usual_step(readings.slot, readings.stamp, 0.75)
         # What follows an engine's first fault is not healthy history, whatever its label.
         first_fault = np.full(history.engines, len(order))
         np.minimum.at(first_fault, readings.slot[history.fault >= 0], np.flatnonzero(history.fault >= 0))
@@ -207,7 +207,7 @@ class OnsetDetector(Estimator):
             gate = float(np.clip(2.8 + 0.25 * math.log10(0.01 / self.false_alarm_rate), 1.5, 3.4)) ** 2
             directions, mixture = self.faults_.for_search(self.healthy_), self._mixture()
             floor = self._outlier_floor()
-            fleet = self.healthy_.drift_, self.errors_, self.cycle_step_
+            fleet = self.healthy_.drift_, self.errors_, self.step_
             rules = self._rules = Rules(directions, len(self.classes_), *fleet, mixture, gate, 0, floor, 0)
         return rules
 
@@ -230,7 +230,8 @@ class OnsetDetector(Estimator):
         x = (noise + np.arange(flights)[:, None, None] * self.healthy_.drift_).reshape(-1, channels)
         yes, stamp = np.ones(len(x), np.bool_), np.c_[flight, flight]
         events = np.full(len(x), Event.NONE, np.int8), np.full(len(x), -1, np.int16)
-        return Readings(slot, stamp, flight + 1, block, yes, x, x, np.zeros(x.shape, np.bool_), *events, ~yes)
+        sound = np.zeros(x.shape, np.bool_)
+        return Readings(slot, stamp, flight + 1, block, yes, x, x, sound, *events, ~yes, sound)
 
 
 def _rows(readings: Readings, chosen: np.ndarray) -> Readings:

@@ -3,28 +3,35 @@
 import numpy as np
 
 from gaspath.models.compiled import routine
+from gaspath.models.gaps import predates
 from gaspath.models.onset.lanes import Entries, close, enter_measured
 from gaspath.models.onset.memory import Memory, Phase, forget_window, settled_shift
 from gaspath.models.onset.search import ONE_SIDED, Directions, Workings, along, product
 from gaspath.models.records import Event
-from gaspath.models.stages import LANES, WARM_UP
+from gaspath.models.stages import LANES, WARM_UP, Readings
 
 AFTER_WASH = 3
 """Flights unjudged after a wash. Washes can be frequent, so they must not each cost a whole warm-up."""
+_ONSET_ERROR = 3.0
+"""Flights by which the step that maintenance itself makes may be dated too late."""
 _CLEARLY_WORSE = 32.0
 """Squared standard errors."""
 
 
 @routine
 def maintain(
-    directions: Directions, errors: np.ndarray, memory: Memory, s: int, event: int, channel: int, out: Entries, i: int
+    directions: Directions, errors: np.ndarray, step: np.ndarray, memory: Memory, rows: Readings, out: Entries, i: int
 ) -> None:
     """A shop visit or a new engine ends every fault, and a new sensor its own. A wash ends none by itself."""
+    s, event, channel = rows.slot[i], rows.event[i], rows.event_channel[i]
     blocks, channels = memory.level.shape[1:]
     rebases = event != Event.SENSOR_CHANGE or channel < 0
     for lane in range(LANES):
         phase = memory.phase[s, lane]
         if phase == Phase.FREE:
+            continue
+        backdated = phase != Phase.SUSPECT and not rows.usable[i]
+        if backdated and predates(event, rows.stamp[i], memory.onset[s, lane], step, _ONSET_ERROR):
             continue
         replaced = event == Event.SENSOR_CHANGE and _is_sensor_error(directions, errors, memory.shift[s, lane], channel)
         if replaced or event == Event.SHOP_VISIT or event == Event.ENGINE_CHANGE or phase == Phase.SUSPECT:

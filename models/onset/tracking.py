@@ -41,7 +41,8 @@ class Rules(NamedTuple):
     """(blocks, channels): the fleet's wear per flight."""
     errors: np.ndarray
     """As in `History`."""
-    cycle_step: float
+    step: np.ndarray
+    """From one flight to the next, in cycles and in microseconds; NaN where training had none."""
     mixture: Mixture
     gate: float
     """The squared standard score, along some direction, that starts a search."""
@@ -77,7 +78,7 @@ def track(
     for i in range(len(readings.slot)):
         s, b, x = readings.slot[i], readings.block[i], readings.corrected[i]
         if readings.event[i] != Event.NONE and readings.event[i] != Event.ACKNOWLEDGE:
-            maintain(rules.directions, rules.errors, memory, s, readings.event[i], readings.event_channel[i], out, i)
+            maintain(rules.directions, rules.errors, rules.step, memory, readings, out, i)
         if not readings.usable[i]:
             # A record that was set aside still counts towards its flight being complete.
             if readings.flight[i] != memory.flight[s] and memory.flight[s]:
@@ -118,7 +119,8 @@ def track(
 @inlined
 def _next_flight(rules: Rules, memory: Memory, s: int, stamp: np.ndarray, is_open: bool) -> None:
     measured = not is_open or young_lane(memory, s) < 0
-    unseen = (float(stamp[0]) - memory.cycle[s]) / rules.cycle_step if min(stamp[0], memory.cycle[s]) != ABSENT else 0.0
+    cycles = float(stamp[0]) - memory.cycle[s] if min(stamp[0], memory.cycle[s]) != ABSENT else 0.0
+    unseen = cycles / rules.step[0] if rules.step[0] > 0 else cycles
     if memory.flight[s] == 0 or (unseen > WINDOW and measured):
         # Flights that were never reported wore the engine too, by who knows how much.
         for b in range(len(rules.drift)):

@@ -111,16 +111,19 @@ class Deterioration(Stored):
         rows = (r.slot, r.stamp, r.flight, r.block, r.usable, r.corrected, r.event, r.event_channel, flagged, age)
         memory = _Memory(*(state[f"wear_{name}"] for name in _Memory._fields))
         _track(Lines.of(state), memory, test, rows, np.empty((3, self.directions_.max())), outcome, slopes, onsets)
-        return [self._finding(int(i), outcome[i], slopes[i], onsets[i], age[i]) for i in np.flatnonzero(outcome)]
+        changed = np.flatnonzero(outcome).tolist()
+        return [self._finding(i, outcome[i], slopes[i], onsets[i], age[i], r.lost[i]) for i in changed]
 
-    def _finding(self, row: int, outcome: int, slope: np.ndarray, onset: np.ndarray, age: int) -> Finding:
+    def _finding(
+        self, row: int, outcome: int, slope: np.ndarray, onset: np.ndarray, age: int, lost: np.ndarray
+    ) -> Finding:
         finding = Finding(row, "deterioration", "deterioration", Level.CLEAR, (int(onset[0]), int(onset[1])))
         if outcome == _CLEARED:
             finding.detail = "Overhauled or changed, so its wear is followed afresh."
             return finding
         fleet, memory = self.fleet, outcome - 1
         span = int(min(age, 2 * MEMORIES[memory] * fleet.step_))
-        size = np.abs(slope) / fleet.noise_
+        size = np.abs(slope) / fleet.noise_ * ~lost[: len(self.sensors)]
         block, size = size.argmax(axis=0), size.max(axis=0)
         telling = [s for s in np.argsort(-size, kind="stable")[:5] if size[s] >= size.max() / 3]
         rate = np.linalg.norm(np.einsum("bks,bs->k", self.projector_[memory], slope))

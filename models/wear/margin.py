@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gaspath.models.baseline import Baseline
+from gaspath.models.limits import regime_of
 from gaspath.models.model_file import Stored
 from gaspath.models.profile import Limit
 from gaspath.models.stages import History
@@ -53,7 +54,8 @@ class Margins(Stored):
 
         The margin is to the warning bound if there is one. Of an upper and a lower bound, the nearer counts.
         """
-        allowed = [r for r in range(len(self.block_of_)) if limit.regime is None or limit.regime in regimes[r : r + 1]]
+        only = regime_of(limit, regimes)
+        allowed = list(range(len(self.block_of_))) if only < 0 else [only]
         nearest = np.full((4, len(pace[0])), np.nan)
         for side, sign, bounds in [
             (0, -1, (limit.warning_low, limit.critical_low)),

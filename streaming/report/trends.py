@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from gaspath.models.limits import regime_of
 from gaspath.streaming.pipeline import Pipeline, Result
 from gaspath.streaming.report.buckets import Buckets, Rows
 from gaspath.streaming.report.packing import Packer, step_below
@@ -21,8 +22,8 @@ class Trends:
         sensors, blocks = scales.sensors, len(scales.blocks)
         self._recorded = [name for name in profile.channels if name in profile.limits or name == profile.load]
         self._channels = np.array([profile.channels.index(name) for name in self._recorded], np.int64)
-        regimes = [profile.limits[name].regime if name in profile.limits else None for name in self._recorded]
-        self._only_in = np.array([-1 if r is None else monitor.regimes.index(r.casefold()) for r in regimes], np.int64)
+        regimes = {name: regime_of(limit, monitor.regimes) for name, limit in profile.limits.items()}
+        self._only_in = np.array([regimes.get(name, -1) for name in self._recorded], np.int64)
         self._recorded_steps = step_below((monitor.detector.noise_.min(axis=0) * scales.gain)[self._channels] / 8)
         self._has_life = monitor.wear.life_ is not None
         spread = 1 + len(self._recorded)

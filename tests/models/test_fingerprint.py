@@ -16,6 +16,7 @@ from gaspath.models.records import Event, Records
 from gaspath.models.stages import Status
 from gaspath.models.training import fit_monitor
 from gaspath.streaming.pipeline import Pipeline
+from tests.fleets import with_late_event
 
 PROFILE = Profile(sensors=["inlet", "outlet", "pressure", "oil"])
 INLET, OUTLET, PRESSURE, OIL = range(4)
@@ -155,6 +156,22 @@ def test_maintenance_rebases_and_only_a_wash_leaves_a_fault_open(model, event):
     records.event[1500] = event
     after = [] if event == Event.WASH else [("cleared", "inlet")]
     assert story(Pipeline(model).process(records)) == [("raised", "inlet"), *after]
+
+
+@pytest.mark.parametrize(("dated", "after"), [(200, []), (500, [("cleared", "inlet")])])
+def test_a_shop_visit_logged_late_ends_its_own_step_but_no_later_fault(model, dated, after):
+    records = Records.of(machine(2000, 9))
+    records.values[500:, INLET] += 8
+    result = Pipeline(model).process(with_late_event(records, Event.SHOP_VISIT, dated, 1000))
+    assert story(result) == [("raised", "inlet"), *after]
+
+
+def test_a_lasting_fault_in_the_training_history_is_left_out_and_then_alerted(model):
+    values = machine(4000, 3)
+    values[2500:, OUTLET] += 12
+    trained = fit_monitor(Records.of(values), PROFILE)
+    assert story(run(trained, values)) == [("raised", "outlet")]
+    assert len(trained.notes) == 1 and "outlet" in trained.notes[0] and model.notes == []
 
 
 def test_a_retrained_model_takes_over_an_open_fault(model):

@@ -3,6 +3,7 @@ import pytest
 
 from gaspath.models.errors import InputError
 from gaspath.models.profile import Limit
+from gaspath.streaming.pipeline import Pipeline
 from tests.fleets import TURBOFAN, fleet, run, statuses, story
 
 T48 = TURBOFAN.channels.index("T48")
@@ -48,3 +49,12 @@ def test_a_limit_may_hold_in_one_regime(turbofan_model):
     assert records.regimes[records.regime[result.alert_rows[0]]] == "cruise"
     with pytest.raises(InputError, match="cruise, takeoff"):
         run(turbofan_model, records, limited(warning=1000, regime="climb"))
+
+
+def test_a_regime_may_be_spelt_in_other_ways_by_the_records_and_the_limit(turbofan_model):
+    records = fleet()
+    records.regimes = [name.replace("takeoff", "Take-off") for name in records.regimes]
+    records.values[40:42, T48] = 2510
+    pipeline = Pipeline(turbofan_model, limited(warning=2500, regime="TAKE OFF"))
+    assert story(pipeline.process(records).alerts)[0] == ("raised", "limit")
+    assert np.isfinite(pipeline.standings().outlook["margin/T48"]).all()

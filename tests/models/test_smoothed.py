@@ -32,6 +32,7 @@ def readings_of(shift, seed=0, noise=1.0):
         event=np.zeros(len(slot), np.int8),
         event_channel=np.full(len(slot), -1, np.int16),
         doubted=np.zeros(len(slot), bool),
+        lost=np.zeros(corrected.shape, bool),
     )
 
 

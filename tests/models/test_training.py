@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from gaspath.models.errors import InputError
+from gaspath.models.profile import Limit
 from gaspath.models.training import fit_monitor
 from tests.fleets import TURBOFAN, fleet, run, scaled, story
 
@@ -44,3 +45,17 @@ def test_a_small_history_is_enough_to_catch_a_large_fault_without_crying_wolf(en
 def test_what_cannot_be_trained_on_is_named(records, options, message):
     with pytest.raises(InputError, match=message):
         fit_monitor(records, TURBOFAN, **options)
+
+
+@pytest.mark.parametrize(("last", "expected"), [(np.inf, ["raised"]), (190, ["raised", "cleared"])])
+def test_a_fault_in_one_engines_own_history_is_not_learnt_as_healthy(last, expected):
+    records = scaled(fleet(flights=240), "T48", 1.05, 150, last)
+    model = fit_monitor(records, TURBOFAN)
+    assert [state for state, _ in story(run(model, records).alerts)] == expected
+    assert len(model.notes) == 1 and "from cycle 15" in model.notes[0]
+
+
+def test_a_limit_for_a_regime_that_the_data_lacks_is_refused():
+    profile = TURBOFAN.model_copy(update={"limits": {"T48": Limit(warning=2500, regime="climb")}})
+    with pytest.raises(InputError, match="'climb', and the training data has cruise, takeoff"):
+        fit_monitor(fleet(healthy=20), profile)

@@ -7,7 +7,7 @@ from gaspath.models.records import Event
 from gaspath.models.stages import Status
 from gaspath.models.training import fit_monitor
 from gaspath.streaming.evaluation import evaluate
-from tests.fleets import TURBOFAN, during, fleet, run, scaled, story, with_event
+from tests.fleets import TURBOFAN, during, fleet, run, scaled, story, with_event, with_late_event
 
 
 def test_a_fault_is_one_alert_with_its_onset_and_size_and_clears_when_the_readings_return(turbofan_model):
@@ -80,6 +80,24 @@ def test_maintenance_ends_only_the_faults_that_it_touches(turbofan_model, event,
     result = run(turbofan_model, records)
     assert story(result.alerts) == [("raised", "T48_sensor"), ("cleared", "T48_sensor")][: 1 + ends]
     assert result.status[-1] == (Status.NORMAL if ends else Status.FAULT)
+
+
+@pytest.mark.parametrize("event", [Event.SHOP_VISIT, Event.ENGINE_CHANGE, Event.SENSOR_CHANGE])
+@pytest.mark.parametrize(("dated", "ends"), [(20, False), (50, True)])
+def test_maintenance_logged_late_ends_its_own_step_but_no_later_fault(turbofan_model, event, dated, ends):
+    result = run(
+        turbofan_model, with_late_event(scaled(fleet(flights=120), "T48", 1.04, 50), event, 2 * dated - 2, 150)
+    )
+    assert story(result.alerts) == [("raised", "T48_sensor"), ("cleared", "T48_sensor")][: 1 + ends]
+    assert result.status[-1] == (Status.NORMAL if ends else Status.FAULT)
+    assert ("was ended by the" in result.alerts[-1].message) == ends
+
+
+def test_a_sensor_that_is_not_read_is_no_evidence(turbofan_model):
+    records = fleet(healthy=0, per_fault=1, faults=["hpt"], severity=(1, 1), onset=(40, 40))
+    assert "T48" in {item.sensor for item in run(turbofan_model, records).alerts[-1].evidence}
+    alerts = [a for a in run(turbofan_model, scaled(records, "T48", np.nan, 1)).alerts if a.kind != "data_quality"]
+    assert alerts and "T48" not in {item.sensor for alert in alerts for item in alert.evidence}
 
 
 def test_a_named_new_sensor_may_read_differently_while_the_others_stay_watched(turbofan_model):

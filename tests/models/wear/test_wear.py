@@ -44,6 +44,7 @@ def fleet(paths, seed=0, step=1):
         event=np.zeros(n, np.int8),
         event_channel=np.full(n, -1, np.int16),
         doubted=np.zeros(n, bool),
+        lost=np.zeros((n, 5), bool),
     )
     return History(readings, len(paths), 4, 1, [], np.full(n, -1), np.full((1, 5), 1e-3))
 
