@@ -11,6 +11,7 @@ from gaspath.models.monitor import Monitor
 from gaspath.models.profile import Profile
 from gaspath.models.records import Records
 from gaspath.models.teaching import Lesson, check_method, teach_monitor
+from gaspath.streaming.api import as_monitor, as_profile, as_table
 from gaspath.streaming.files import Source
 
 _log = logging.getLogger(__name__)
@@ -32,9 +33,6 @@ def teach(
 
     `profile` may give other columns and units than the model's. `tell` hears what reading assumed or rejected.
     """
-    # Here, because `api` offers this function too.
-    from gaspath.streaming.api import as_monitor, as_profile, as_table
-
     monitor, other = as_monitor(model), None if source is None else as_monitor(source)
     check_method(monitor, method, other, weights)
     table = as_table(data, monitor.profile if profile is None else as_profile(profile).over(monitor.profile))

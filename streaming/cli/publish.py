@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+from gaspath.models.errors import InputError
 from gaspath.streaming.cli.kafka_options import PREFIX, SERVERS, BootstrapServers, TopicPrefix, log_to_stderr
 from gaspath.streaming.cli.terminal import note, progress
 
@@ -28,6 +29,11 @@ def publish(
     trained = Monitor.load(model).profile
     columns = load_profile(profile).over(trained) if profile else trained
     table = read(data, columns, interleave=True)
+    if table.numbered:
+        raise InputError(
+            f"{table.numbered[0]} has no cycle or time, so a worker would take its rows for repeats of earlier ones. "
+            "Add either column."
+        )
     table.tell(note)
     if columns.conversion(trained) != trained.conversion(trained):
         note("The readings stay in this profile's units. Give `gaspath run` the same --profile.")

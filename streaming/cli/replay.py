@@ -45,9 +45,9 @@ def replay(
     from gaspath.streaming.pipeline import Pipeline, Result
 
     outputs = [assessments, alerts, report, rejected]
-    check_outputs(outputs, [*(data or []), model, profile])
     monitor = as_monitor(model)
     pipeline = Pipeline(monitor, as_profile(profile) if profile else None)
+    check_outputs(outputs, [*(data or []), model, profile], pipeline.profile)
     trace = report is not None
     refused: list[Rejected] = []
 

@@ -18,18 +18,21 @@ def teach(
         str | None, typer.Option(help="For image: a timm ResNet on the Hugging Face hub, or a folder with one.")
     ] = None,
     profile: Annotated[str | None, typer.Option(help="Other columns or units than the model's.")] = None,
-    seed: int = 0,
+    seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same model.")] = 0,
 ) -> None:
     """Add confirmed fault cases to a model."""
     from gaspath.streaming import teaching
+    from gaspath.streaming.api import as_monitor, as_profile
     from gaspath.streaming.cli.terminal import note, plain, progress
     from gaspath.streaming.files.writers import check_outputs
 
-    check_outputs([out], [*data, model, source, profile])
+    monitor = as_monitor(model)
+    columns = as_profile(profile).over(monitor.profile) if profile else monitor.profile
+    check_outputs([out], [*data, model, source, profile], columns)
     with progress() as report:
         report("Reading", 0)
         lesson = teaching.teach(
-            data, model, profile, method=method, source=source, weights=weights, seed=seed, progress=report, tell=note
+            data, monitor, profile, method=method, source=source, weights=weights, seed=seed, progress=report, tell=note
         )
     lesson.monitor.save(out)
     for line in _summary(lesson, out):

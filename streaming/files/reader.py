@@ -20,6 +20,7 @@ from gaspath.streaming.files.times import AmbiguousDates
 
 MAX_NAMES = 2**15 - 1
 """Of regimes, and of faults."""
+_SOUND = ("0", "false", "no", "nofault", "ok", "normal", "healthy")
 
 
 def read(sources: Source | Sequence[Source], profile: Profile, *, interleave: bool = False) -> Table:
@@ -44,7 +45,12 @@ def read(sources: Source | Sequence[Source], profile: Profile, *, interleave: bo
         raise InputError(f"There are no records in {names}.{first} Check the export, and the profile's [columns].")
     notes = [note for rows in sheets for note in rows.notes]
     notes += [f"{rows.sheet.source} has no records." for rows in sheets if not len(rows.fields)]
-    frame, values = _join(kept, notes)
+    measured = [rows for rows in kept if rows.fields["has_readings"].any()]
+    if numbered := [rows.sheet.source for rows in measured if not {"cycle", "time"} & set(rows.fields.columns)]:
+        notes.append(f"No cycle or time in {listed(numbered, 3)}: the rows are taken in the order given.")
+    if len(nameless := sorted({rows.sheet.engine for rows in measured if "engine_id" not in rows.fields})) > 1:
+        notes.append(f"{listed(nameless, 3)} are taken as an engine each. If they are one, add an engine_id column.")
+    frame, values = _join(kept, measured)
 
     engines, engine = _index(frame["engine_id"])
     regimes, regime = _index(frame["regime"], any_case=True)
@@ -72,7 +78,10 @@ def read(sources: Source | Sequence[Source], profile: Profile, *, interleave: bo
         frame = frame[order]
     if interleave:
         frame = frame[interleaved(frame["engine"].to_numpy(), _stamps(frame))]
-    return Table(_records(frame, values, engines, regimes), profile, rejected, notes)
+    records = _records(frame, values, engines, regimes)
+    if doubtful := [name for name in records.faults if fold(name) in _SOUND]:
+        notes.append(f"The label {doubtful[0]!r} is taken as a class of fault. Healthy rows say `none`, or nothing.")
+    return Table(records, profile, rejected, notes, numbered)
 
 
 def _accept(sheets: list[Rows]) -> None:
@@ -113,9 +122,8 @@ def _convert(rows: Rows, profile: Profile) -> Profile:
     return profile if units == profile.units else profile.model_copy(update={"units": units})
 
 
-def _join(sheets: list[Rows], notes: list[str]) -> tuple[pl.DataFrame, np.ndarray]:
+def _join(sheets: list[Rows], measured: list[Rows]) -> tuple[pl.DataFrame, np.ndarray]:
     """All sheets' fields, with `row` pointing into all their values, which the sheets give up to save memory."""
-    measured = [rows for rows in sheets if rows.fields["has_readings"].any()]
     values: np.ndarray | None = None
     frames = []
     for number, rows in enumerate(sheets):
@@ -136,13 +144,11 @@ def _join(sheets: list[Rows], notes: list[str]) -> tuple[pl.DataFrame, np.ndarra
             values.resize((start + len(rows.values), values.shape[1]), refcheck=False)
             values[start:] = rows.values
         rows.values = np.empty(0)
-    if unordered := [rows.sheet.source for rows, frame in zip(sheets, frames, strict=True) if frame["counted"][0]]:
-        notes.append(f"No cycle or time in {listed(unordered, 3)}: the rows are taken in the order given.")
     for rows in sheets:
         rows.fields = pl.DataFrame()
     types = {"cycle": pl.Int64, "time": pl.Int64, "regime": pl.Categorical, "sensor": pl.Int16}
     frame = pl.concat([*frames, pl.DataFrame(schema=types)], how="diagonal")
-    if unordered:
+    if frame["counted"].any():
         counted = pl.col("counted") & pl.col("reading")
         frame = frame.with_columns(
             pl.col("cycle").fill_null(pl.when(counted).then(counted.cum_sum().over("engine_id").cast(pl.Int64)))

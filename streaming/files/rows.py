@@ -13,6 +13,7 @@ from gaspath.streaming.files.columns import listed, split_unit
 from gaspath.streaming.files.numbers import Numbers
 from gaspath.streaming.files.sheet import LINE, Sheet, as_text
 from gaspath.streaming.files.table import Rejected
+from gaspath.streaming.files.ties import spread
 from gaspath.streaming.files.times import Times, is_blank
 from gaspath.streaming.files.words import TEXTS, WORDS, clean
 
@@ -66,6 +67,13 @@ class Rows:
             frame = self._with_time(frame, time, stamps)
         self.fields = self._without_bad_rows(self._with_events(frame))
         self._check_one_engine()
+        by_time = "time" in self.fields and ("cycle" not in self.fields or not self.fields["cycle"].count())
+        if by_time and (untied := spread(self.fields, self.values)):
+            self.fields = self.fields.with_columns(time=untied[0])
+            self.notes.append(
+                f"{sheet.source}: different readings share a time that is given only to the {untied[1]}. They are "
+                f"spread over that {untied[1]}, in the file's order. A cycle column would settle the order."
+            )
         return times.shown_order
 
     def _check_one_engine(self) -> None:

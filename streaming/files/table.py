@@ -25,6 +25,8 @@ class Table:
     """The rows that are not in `records`."""
     notes: list[str] = field(default_factory=list)
     """What was assumed, converted or taken as missing."""
+    numbered: list[str] = field(default_factory=list)
+    """The sources whose readings have no cycle or time, and were numbered from 1."""
 
     def tell(self, say: Callable[[str], object], limit: int = 10) -> None:
         """Pass the notes, and the first rejected rows, to `say` a line at a time."""

@@ -4,13 +4,15 @@ import gzip
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
 import polars as pl
 
 from gaspath.models.errors import InputError
+from gaspath.models.profile import Profile
+from gaspath.streaming.files.formats import open_sheets
 
 _ENDINGS = (".csv", ".tsv", ".parquet", ".jsonl")
 _FORMULA = r"^\s*[=+\-@＝＋－＠]|^[\t\r]"
@@ -19,8 +21,8 @@ _NUMBER = r"^[-+]?[0-9]*\.?[0-9]+$"
 _FORMULA_INSIDE = r"([;\t\r\n][\s\"]*)([=+\-@])"
 
 
-def check_outputs(outputs: Iterable[str | Path | None], inputs: Iterable[Any]) -> None:
-    """Refuse, before any work, an output that would overwrite an input or another output."""
+def check_outputs(outputs: Iterable[str | Path | None], inputs: Iterable[Any], profile: Profile) -> None:
+    """Refuse, before any work, an output that would overwrite an input, another output or any file of records."""
     taken = [Path(path) for path in inputs if isinstance(path, str | os.PathLike)]
     for path in (Path(path) for path in outputs if path is not None):
         if path.is_dir() or not path.parent.is_dir():
@@ -31,7 +33,17 @@ def check_outputs(outputs: Iterable[str | Path | None], inputs: Iterable[Any]) -
         for other in taken:
             if path.resolve() == other.resolve() or (path.exists() and other.exists() and path.samefile(other)):
                 raise InputError(f"Writing {path} would overwrite a file that this command uses. Choose another name.")
+        if path.exists() and path.suffix.lower() not in (".html", ".htm") and _holds_records(path, profile):
+            raise InputError(f"Writing {path} would overwrite the records or events in it. Choose another name.")
         taken.append(path)
+
+
+def _holds_records(path: Path, profile: Profile) -> bool:
+    """As the first of `--report *.csv` does."""
+    with suppress(InputError), open_sheets(path, profile, profile.file) as sheets:
+        columns = {name for sheet in sheets for name in sheet.header.roles}
+        return {"engine_id", "event"} <= columns or 2 * len(columns & set(profile.sensors)) > len(profile.sensors)
+    return False
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from itertools import count
 
 from pydantic import ValidationError
 
+from gaspath.models.errors import InputError
 from gaspath.streaming.alerts import Alert
 from gaspath.streaming.kafka.client import Batch, client
 from gaspath.streaming.kafka.cluster import Cluster
@@ -22,6 +23,8 @@ def read_alerts(settings: KafkaSettings | None = None, *, past: bool = True, fol
     settings = settings or KafkaSettings()
     topic = settings.alerts
     with closing(Cluster(settings)) as cluster:
+        if not follow and cluster.topic(topic) is None:
+            raise InputError(f"There is no topic {topic} at {settings.bootstrap_servers}. Check --topic-prefix.")
         partitions = range(alerts_topic(cluster).partitions)
         ends = cluster.ends(topic, partitions, stable=True)
         starts = cluster.starts(topic, partitions) if past else ends

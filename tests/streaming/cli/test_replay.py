@@ -8,6 +8,7 @@ import pytest
 from gaspath.models.simulator.turbofan import simulate_fleet
 from gaspath.streaming import api
 from gaspath.streaming.cli import main
+from tests.broker import free_port
 
 HOSTILE = "=1+1\x1b[2J"
 
@@ -77,6 +78,8 @@ def test_another_profile_gives_alerts_in_its_own_units(gaspath, folder, fleet):
     ("arguments", "message"),
     [
         (["replay", "fleet.csv", "--model", "m", "--assessments", "fleet.csv"], "would overwrite"),
+        (["replay", "--model", "m", "--report", "fleet.csv", "other.csv"], "overwrite the records"),
+        (["train", "other.csv", "--profile", "turbofan", "--out", "fleet.csv"], "overwrite the records"),
         (["replay", "--model", "m"], "--from-topic"),
         (["replay", "fleet.csv", "--model", "m", "--since", "2026-01-01"], "replayed whole"),
         (["init", "fleet.csv", "--out", "fleet.csv"], "exists already"),
@@ -86,6 +89,18 @@ def test_a_wrong_call_is_refused_and_the_input_is_kept(gaspath, folder, fleet, a
     done = gaspath(folder, *arguments)
     assert (done.returncode, message in done.stderr) == (2, True), done.stderr
     assert (folder / "fleet.csv").read_text() == fleet.write_csv()
+
+
+def test_earlier_outputs_may_be_replaced(gaspath, folder):
+    outputs = ["--assessments", "b.csv", "--alerts", "b.jsonl", "--rejected", "b.tsv", "--report", "b.html"]
+    for arguments in 2 * [["replay", "--model", "m", *outputs], ["train", "--profile", "turbofan", "--out", "b"]]:
+        assert (done := gaspath(folder, *arguments, "fleet.csv")).returncode == 0, done.stderr
+
+
+def test_rows_without_cycle_or_time_are_not_published(gaspath, folder, fleet):
+    fleet.drop("cycle").write_csv(folder / "bare.csv")
+    done = gaspath(folder, "publish", "bare.csv", "--model", "m", "--bootstrap-servers", f"127.0.0.1:{free_port()}")
+    assert (done.returncode, "no cycle or time" in done.stderr) == (2, True), done.stderr
 
 
 def test_three_commands_take_a_messy_export_to_a_report(gaspath, tmp_path):

@@ -112,3 +112,24 @@ def test_an_event_that_cannot_be_placed_is_rejected(load):
 
 def test_an_event_for_an_engine_without_readings_is_told(load):
     assert "no readings of a" in load(FLIGHTS, "engine_id,cycle,event\na,2,wash\n").notes[-1]
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_flights_that_share_a_date_are_spread_over_it_and_a_true_repeat_stays_one(load, step):
+    rows = [f"A,2026-03-{20 + i // 6},{['takeoff', 'cruise'][i % 2]},{i},0\n" for i in [*range(12), 11]]
+    table = load("engine_id,date,regime,EGT,FF\n" + "".join(rows[::step]))
+    assert sequence(table) == [*range(12), 11]
+    hours = (table.records.stamp[:, 1] - table.records.stamp[0, 1]) / 3600e6
+    assert hours.tolist() == [8 * (i // 2) for i in [*range(12), 11]]
+    assert "only to the day" in table.notes[0]
+
+
+def test_a_rare_corrected_report_keeps_its_time(load):
+    rows = [f"2026-03-20 08:{minute:02},{i},0\n" for i, minute in enumerate([*range(40), 39])]
+    table = load("time,EGT,FF\n" + "".join(rows))
+    assert table.records.stamp[-1, 1] == table.records.stamp[-2, 1] and table.notes == []
+
+
+def test_files_without_an_id_and_labels_that_sound_healthy_are_told(load):
+    notes = " ".join(load(*2 * ["cycle,EGT,FF,fault\n1,1,0,0\n2,1,0,1\n"]).notes)
+    assert "an engine each" in notes and "'0' is taken as a class" in notes

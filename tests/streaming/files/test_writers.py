@@ -44,7 +44,7 @@ def test_no_output_may_be_an_input_or_another_output(save, tmp_path):
     (tmp_path / "hard.csv").hardlink_to(path)
     for outputs in ([path], [tmp_path / "soft.csv"], [tmp_path / "hard.csv"], [tmp_path / "new.csv"] * 2):
         with pytest.raises(InputError, match="would overwrite"):
-            check_outputs(outputs, [path])
+            check_outputs(outputs, [path], Profile(sensors=["EGT"]))
 
 
 @pytest.mark.parametrize(("name", "message"), [("out.xlsx", "end its name in"), ("no/out.csv", "Cannot write")])

@@ -13,8 +13,10 @@ from gaspath.models.training import fit_monitor
 from gaspath.streaming.alerts import Alert
 from gaspath.streaming.api import replay
 from gaspath.streaming.files import read
+from gaspath.streaming.kafka.follow import read_alerts
 from gaspath.streaming.kafka.history import read_topic
 from gaspath.streaming.kafka.publish import publish, send_event
+from gaspath.streaming.kafka.settings import KafkaSettings
 from tests.broker import free_port
 from tests.streaming.kafka.rig import GASPATH, by_engine, until
 
@@ -114,3 +116,8 @@ def test_a_broker_that_is_not_there_is_named(rig_at):
     worker = rig_at(address, connect_timeout=0.5).start()
     assert worker.ends() == 2
     assert f"Cannot connect to Kafka at {address}" in worker.log
+
+
+def test_a_mistyped_prefix_is_not_taken_for_no_alerts(broker):
+    with pytest.raises(InputError, match="no topic typo"):
+        list(read_alerts(KafkaSettings(bootstrap_servers=broker, topic_prefix="typo")))
