@@ -3,6 +3,8 @@
 import numpy as np
 import polars as pl
 
+from gaspath.models.profile import fold
+
 _UNITS = {"day": 86_400_000_000, "hour": 3_600_000_000, "minute": 60_000_000, "second": 1_000_000}
 _LEAST_SHARE = 0.05
 """Of the rows. Fewer ties are reports that were sent again with a correction."""
@@ -16,6 +18,9 @@ def spread(fields: pl.DataFrame, values: np.ndarray) -> tuple[pl.Series, str] | 
     series = [name for name in ("engine_id", "regime") if name in fields]
     moment = [*series, "time"]
     rows = fields.select(*moment, "row").with_row_index("at").filter(fields["has_readings"])
+    if "regime" in series:
+        spellings = {name: fold(name) for name in rows["regime"].drop_nulls().unique()}
+        rows = rows.with_columns(pl.col("regime").cast(pl.String).replace(spellings))
     tied = rows.filter(rows.select(moment).is_duplicated())
     units = [name for name, size in _UNITS.items() if len(tied) and (rows["time"] % size == 0).all()]
     if not units:

@@ -117,6 +117,7 @@ def test_an_event_for_an_engine_without_readings_is_told(load):
 @pytest.mark.parametrize("step", [1, -1])
 def test_flights_that_share_a_date_are_spread_over_it_and_a_true_repeat_stays_one(load, step):
     rows = [f"A,2026-03-{20 + i // 6},{['takeoff', 'cruise'][i % 2]},{i},0\n" for i in [*range(12), 11]]
+    rows[2] = rows[2].replace("takeoff", "Take-off")
     table = load("engine_id,date,regime,EGT,FF\n" + "".join(rows[::step]))
     assert sequence(table) == [*range(12), 11]
     hours = (table.records.stamp[:, 1] - table.records.stamp[0, 1]) / 3600e6
