@@ -30,7 +30,7 @@ class Classes(NamedTuple):
     least_match: float
     """The share of an episode that a class must explain to be likelier than `unknown`."""
     surplus: np.ndarray
-    """(classes,): how much more a class must explain for being better known."""
+    """(classes,): how much more than that it must explain for being better known."""
 
 
 class Signatures(Stored):
@@ -102,17 +102,16 @@ def accumulate(classes: Classes, z: np.ndarray, keep: float, tally: np.ndarray) 
 @kernel
 def name(classes: Classes, tally: np.ndarray, causes: np.ndarray) -> int:
     """Fill `causes`, (classes + 1,), with probabilities, and return the likeliest. The last is `unknown`."""
-    best, rows = len(causes) - 1, tally[-1, 1]
-    causes[best] = classes.least_match
+    best, unknown, rows = 0, len(causes) - 1, tally[-1, 1]
     for k in range(len(classes.axes)):
         lean = tally[k, 1] / math.sqrt(tally[k, 2] * rows + 1e-12)
         opposed = (min(lean, 0.0) * classes.leans[k]) ** 4
         unlike = classes.sureness[k] * ((classes.leans[k] - lean) / 2) ** 2
-        causes[k] = (
-            tally[k, 0] / max(tally[-1, 0], 0.02 * rows + 1e-12) * (1 - max(opposed, unlike)) - classes.surplus[k]
-        )
+        causes[k] = tally[k, 0] / max(tally[-1, 0], 0.02 * rows + 1e-12) * (1 - max(opposed, unlike))
         if causes[k] > causes[best]:
             best = k
+    causes[unknown] = classes.least_match + (classes.surplus[best] if unknown else 0.0)
+    best = best if causes[best] > causes[unknown] else unknown
     top, total = causes[best], 0.0
     for k in range(len(causes)):
         causes[k] = math.exp((causes[k] - top) / _TEMPERATURE)
