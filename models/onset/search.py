@@ -56,6 +56,8 @@ class Workings(NamedTuple):
     """(HYPOTHESES, directions): a."""
     information: np.ndarray
     """(HYPOTHESES, directions): b."""
+    fits: np.ndarray
+    """(HYPOTHESES, directions): a²/b."""
     sums: np.ndarray
     """(HYPOTHESES, blocks * channels): Σ h·(x - level)."""
     evidence: np.ndarray
@@ -66,7 +68,7 @@ class Workings(NamedTuple):
     @classmethod
     def of(cls, blocks: int, channels: int, directions: int) -> "Workings":
         shapes = [(WINDOW, blocks, channels), (WINDOW, blocks), (HYPOTHESES, blocks, 2), (HYPOTHESES, blocks)]
-        shapes += [*2 * [(HYPOTHESES, directions)], (HYPOTHESES, blocks * channels), (directions,), (blocks, channels)]
+        shapes += [*3 * [(HYPOTHESES, directions)], (HYPOTHESES, blocks * channels), (directions,), (blocks, channels)]
         return cls(*(np.zeros(shape) for shape in shapes))
 
 
@@ -94,31 +96,41 @@ def search(
     _accumulate(work.scores, flights)
 
     best, direction, hypothesis = 0.0, 0, 0
+    peaks = work.evidence
+    for d in range(n):
+        peaks[d] = 0.0
     for j in range(HYPOTHESES):
         if j % WINDOW < flights:
+            scores, information, fits = work.scores[j], work.information[j], work.fits[j]
             for d in range(n):
-                information = 1e-9
-                for b in range(blocks):
-                    information += work.weight[j, b] * directions.information[b, d]
-                work.information[j, d] = information
-                if work.scores[j, d] ** 2 > best * information:
-                    best, direction, hypothesis = work.scores[j, d] ** 2 / information, d, j
+                information[d] = 1e-9
+            for b in range(blocks):
+                weight, own = work.weight[j, b], directions.information[b]
+                for d in range(n):
+                    information[d] += weight * own[d]
+            for d in range(n):
+                fits[d] = scores[d] ** 2 / information[d]
+                peaks[d] = max(fits[d], peaks[d])
+    for d in range(n):
+        if peaks[d] > best:
+            best, direction = peaks[d], d
 
     least = max(best - _NEGLIGIBLE, min(best / 2, 5.0))
     total = 1e-300
     for d in range(n):
-        likelihood, own_best = 0.0, 0.0
-        for j in range(HYPOTHESES):
-            if j % WINDOW < flights:
-                score, information = work.scores[j, d], work.information[j, d]
-                if score * score > least * information:
-                    fit = score * score / information
-                    likelihood += math.exp((fit - best) / 2) * _over_sizes(score, information, directions.prior[d])
-                elif score * score > own_best * information:
-                    own_best = score * score / information
+        if peaks[d] <= least:
+            # A direction far behind the best needs only a rough figure, to rank it.
+            work.evidence[d] = peaks[d] / 2 - 5.0
+            continue
+        likelihood = 0.0
+        for j in range(HYPOTHESES - 1, -1, -1):
+            fit = work.fits[j, d]
+            if j % WINDOW < flights and fit > least:
+                sizes = _over_sizes(work.scores[j, d], work.information[j, d], directions.prior[d])
+                likelihood += math.exp((fit - best) / 2) * sizes
+                hypothesis = j if d == direction and fit == best else hypothesis
         total += directions.prior[d, 0] * likelihood
-        # A direction far behind the best needs only a rough figure, to rank it.
-        work.evidence[d] = best / 2 + math.log(likelihood / HYPOTHESES) if likelihood > 0 else own_best / 2 - 5.0
+        work.evidence[d] = best / 2 + math.log(likelihood / HYPOTHESES)
     return max(best / 2 + math.log(total / HYPOTHESES), FLOOR), direction, hypothesis
 
 
@@ -222,7 +234,7 @@ def _accumulate(table: np.ndarray, flights: int) -> None:
             table[WINDOW + onset, k] = ramp + (step - (table[onset - RAMP, k] if onset >= RAMP else 0.0)) * (1 / RAMP)
 
 
-@routine
+@inlined
 def _over_sizes(score: float, information: float, prior: np.ndarray) -> float:
     """∫ exp(m·a - m²·b/2)·p(m) dm over its peak value, for sizes spread evenly, with a little room for odd ones."""
     least, greatest, positive = prior[1], prior[2], prior[3]
