@@ -80,8 +80,8 @@ class Reader:
         tuning = {
             "enable.partition.eof": bounded,
             "fetch.queue.backoff.ms": 10,
-            "queued.min.messages": 20_000,  # With more, they have left the cache by the time that they are read.
-            "fetch.max.bytes": 4 << 20,
+            "queued.min.messages": 10_000,  # With more, they have left the cache by the time that they are read.
+            "fetch.max.bytes": 2 << 20,
             "queued.max.messages.kbytes": 12 << 10,
         }
         self._consumer = kafka.Consumer(_consumer(settings) | tuning)

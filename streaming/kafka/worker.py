@@ -88,3 +88,5 @@ def _warm_up(pipeline: Pipeline) -> None:
     spare = Pipeline(pipeline.monitor, pipeline.profile)
     spare.process(Records.of(np.ones((1, len(pipeline.profile.channels)))))
     spare.standings()
+    # Once glibc has freed a block this large it keeps smaller ones, instead of mapping each batch's arrays anew.
+    np.empty(24 << 20, np.uint8)
