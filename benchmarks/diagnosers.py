@@ -1,6 +1,6 @@
 """Compares the diagnosers, and prints the tables of docs/evaluation.md.
 
-    python benchmarks/diagnosers.py [--study table|noise|classes] [--diagnoser NAME]
+    python -m benchmarks.diagnosers [--study table|noise|classes] [--diagnoser NAME]
 
 Both options may be repeated. The `table` study needs the turbofan fleet in GASPATH_DATA; the others simulate theirs.
 """

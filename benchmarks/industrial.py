@@ -1,6 +1,6 @@
 """The figures of docs/industrial.md, through `train` and `replay` with default settings.
 
-GASPATH_DATA=... python benchmarks/industrial.py [PART...]
+GASPATH_DATA=... python -m benchmarks.industrial [PART...]
 """
 
 import copy

@@ -1,6 +1,6 @@
 """File replay, with assessments written, against polars only reading the same CSV.
 
-    python benchmarks/replay.py [--records 5000000] [--runs 3] [--folder DIR]
+    python -m benchmarks.replay [--records 5000000] [--runs 3] [--folder DIR]
 
 Every figure is a whole process: its CPU time, start-up included, and its peak memory. The fleet is simulated.
 """

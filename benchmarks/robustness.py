@@ -1,6 +1,6 @@
 """The default diagnoser beyond the short, clean test: whole lives, unseen faults, calibration and damaged data.
 
-GASPATH_DATA=... python benchmarks/robustness.py
+GASPATH_DATA=... python -m benchmarks.robustness
 """
 
 import os
