@@ -74,6 +74,7 @@ def chaos(rig, broker, records, blows, seed=0):
         else:
             victim.signal(signal.SIGKILL if kind == "kill" else signal.SIGTERM)
     until(lambda: progress(len(records) - 1), "the last commit", 600)
+    until(lambda: progress(0) and not rig.unended(), "the last end marker", 600)
     planted = sum("Planted fault" in worker.log for worker in rig.workers)
     rig.close()
     return rig.compare(), {**Counter(kinds), "planted inside commits": planted}

@@ -9,7 +9,7 @@ from functools import wraps
 from typing import NamedTuple
 
 from kafka import KafkaAdminClient, TopicPartition
-from kafka.admin import ConfigResource, OffsetSpec
+from kafka.admin import AbortTransactionSpec, ConfigResource, OffsetSpec
 from kafka.errors import KafkaError, RetriableError, TopicAlreadyExistsError, UnknownTopicOrPartitionError, for_code
 
 from gaspath.models.errors import InputError
@@ -21,6 +21,16 @@ from gaspath.streaming.kafka.settings import KafkaSettings
 class Topic(NamedTuple):
     id: str
     partitions: int
+
+
+class Unended(NamedTuple):
+    """A transaction that has no end marker on this partition yet."""
+
+    partition: TopicPartition
+    producer: int
+    epoch: int
+    coordinator_epoch: int
+    offset: int
 
 
 def _patient(question: Callable[P, T]) -> Callable[P, T]:
@@ -119,6 +129,38 @@ class Cluster:
     def open_transactions(self) -> set[str]:
         by_broker = self._admin.list_transactions(state_filters=["Ongoing"])
         return {transaction.transactional_id for listed in by_broker.values() for transaction in listed}
+
+    @_patient
+    def transactions(self, producers: set[int]) -> dict[int, tuple[str, str, set[TopicPartition]]]:
+        """Per producer, as its coordinator sees it: the transactional id, the state and the partitions in use."""
+        by_broker = self._admin.list_transactions(producer_id_filters=producers)
+        names = [transaction.transactional_id for listed in by_broker.values() for transaction in listed]
+        described = self._admin.describe_transactions(names)
+        return {t.producer_id: (name, t.state.value, t.topic_partitions) for name, t in described.items()}
+
+    @_patient
+    def unended(self, name: str) -> set[Unended]:
+        topic = self.topic(name)
+        partitions = [TopicPartition(name, p) for p in range(topic.partitions if topic else 0)]
+        return {
+            Unended(partition, p.producer_id, p.producer_epoch, p.coordinator_epoch, offset)
+            for partition, state in self._admin.describe_producers(partitions).items()
+            for p in state.active_producers
+            if (offset := p.current_transaction_start_offset) >= 0
+        }
+
+    @_patient
+    def end_transaction(self, part: Unended, commit: bool) -> None:
+        """Write the end marker. The client's own method for that can only abort."""
+        admin, spec = self._admin, AbortTransactionSpec(*part[:4])
+        request = admin._abort_transaction_request(spec)
+        request.markers[0].transaction_result = commit
+
+        async def send() -> None:
+            (leader,) = await admin._async_get_leader_for_partitions([part.partition])
+            admin._abort_transaction_process_response(await admin._manager.send(request, node_id=leader), spec)
+
+        admin._manager.run(send)
 
     @_patient
     def members(self) -> set[str]:

@@ -11,6 +11,7 @@ import numpy as np
 from gaspath.streaming.kafka.client import Assignment, Batch, KafkaFailure, Reader, client
 from gaspath.streaming.kafka.cluster import Cluster
 from gaspath.streaming.kafka.decoding import Decoder
+from gaspath.streaming.kafka.hanging import end_hanging
 from gaspath.streaming.kafka.messages import alert_message, dead_letter
 from gaspath.streaming.kafka.restore import Restore
 from gaspath.streaming.kafka.shard import Shard
@@ -45,6 +46,8 @@ class Session:
         with ExitStack() as connections:
             # Even a commit that seemed to fail may have happened. Only the state topic knows.
             connections.callback(self._shard.keep, [])
+            # A new writer makes the coordinator forget how the last one's transaction ended.
+            end_hanging(self._cluster, self._name)
             self._writer = self._client.Writer(self._settings, self._name)
             connections.callback(_quietly, self._writer.close)
             self._member = self._client.Member(self._settings, self._name)
@@ -67,6 +70,7 @@ class Session:
 
     def _take_over(self, assignment: Assignment) -> bool:
         shard = self._shard
+        end_hanging(self._cluster, self._name)
         self._fence_the_departed()
         committed = self._member.committed(assignment.partitions) if assignment.partitions else {}
         # Where the offset is still ours, nobody has touched the state since.
@@ -110,11 +114,15 @@ class Session:
                         time.sleep(max(polled + POLL - time.monotonic(), 0))
                 self._metrics.lag(_lag(reader))
                 # Strangers may be engines that added partitions have sent away from their state.
-                if transaction.has_strangers or time.monotonic() - self._checked > CHECK_EVERY:
+                checks_due = time.monotonic() - self._checked > CHECK_EVERY
+                if transaction.has_strangers or checks_due:
                     self._check_records_topic()
                 if (offsets := reader.positions()) != shard.offsets:
                     seconds = self._commit(transaction, offsets, assignment)
                     patience = min(max(COMMIT_EVERY, 10 * seconds), COMMIT_AT_LEAST_EVERY)
+                if checks_due:
+                    end_hanging(self._cluster, self._name)
+                    self._checked = time.monotonic()
                 if not self._holds(assignment):
                     return
         finally:
@@ -156,7 +164,6 @@ class Session:
         if now is None or now.id != before.id:
             raise KafkaFailure(f"{self._settings.records} was deleted")
         require_partitions(self._cluster, before.partitions, now.partitions)
-        self._checked = time.monotonic()
 
     def _commit(self, transaction: Transaction, offsets: dict[int, int], assignment: Assignment) -> float:
         began = time.monotonic()

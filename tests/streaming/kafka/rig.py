@@ -141,6 +141,10 @@ class Rig:
         with closing(Cluster(self.settings)) as cluster:
             return {partition: offset for partition, (offset, _) in cluster.committed().items()}
 
+    def unended(self):
+        with closing(Cluster(self.settings)) as cluster:
+            return cluster.unended(self.settings.alerts) | cluster.unended(self.settings.state)
+
     def drain(self, seconds=120):
         ends = {partition: end for partition, end in self.ends(self.settings.records).items() if end}
 
