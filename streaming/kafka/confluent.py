@@ -192,6 +192,9 @@ class Writer:
         }
         if transactional_id:
             config |= {"transactional.id": transactional_id, "transaction.timeout.ms": PATIENCE * 1000}
+        else:
+            # A stopping broker can report that there are none. A worker then connects anew, but a publisher must ask.
+            config["metadata.recovery.strategy"] = "rebootstrap"
         self._producer = kafka.Producer(config)
         if transactional_id:
             self._producer.init_transactions(PATIENCE)
