@@ -66,11 +66,12 @@ def fit_monitor(
 def _without_lasting_faults(fit: Callable[[Records], Monitor], records: Records) -> Monitor:
     """A model of the early history suggests faults, and a model of all the rest must find them too."""
     with suppress(InputError):  # Part of a history may be too little to learn from.
-        if spells := lasting_faults.find_spells(fit(records.take(_early(records))), records):
-            again = lasting_faults.find_spells(fit(lasting_faults.outside(spells, records)), records)
-            spells = [spell for spell in spells if any(np.isin(spell.rows, other.rows).mean() > 0.5 for other in again)]
-        if spells:
-            monitor = fit(lasting_faults.outside(spells, records))
+        if suspected := lasting_faults.find_spells(fit(records.take(_early(records))), records):
+            monitor = fit(lasting_faults.outside(suspected, records))
+            again = lasting_faults.find_spells(monitor, records)
+            spells = [s for s in suspected if any(np.isin(s.rows, other.rows).mean() > 0.5 for other in again)]
+            if len(spells) < len(suspected):
+                monitor = fit(lasting_faults.outside(spells, records))
             monitor.notes = [lasting_faults.describe(spell, records, monitor.profile.channels) for spell in spells]
             return monitor
     return fit(records)

@@ -7,13 +7,12 @@ from itertools import count
 
 from pydantic import ValidationError
 
-from gaspath.models.errors import InputError
 from gaspath.streaming.alerts import Alert
 from gaspath.streaming.kafka.client import Batch, client
 from gaspath.streaming.kafka.cluster import Cluster
 from gaspath.streaming.kafka.scan import scan
 from gaspath.streaming.kafka.settings import KafkaSettings
-from gaspath.streaming.kafka.topics import alerts_topic
+from gaspath.streaming.kafka.topics import alerts_topic, existing_topic
 
 log = logging.getLogger(__name__)
 
@@ -23,9 +22,7 @@ def read_alerts(settings: KafkaSettings | None = None, *, past: bool = True, fol
     settings = settings or KafkaSettings()
     topic = settings.alerts
     with closing(Cluster(settings)) as cluster:
-        if not follow and cluster.topic(topic) is None:
-            raise InputError(f"There is no topic {topic} at {settings.bootstrap_servers}. Check --topic-prefix.")
-        partitions = range(alerts_topic(cluster).partitions)
+        partitions = range((alerts_topic(cluster) if follow else existing_topic(cluster, topic)).partitions)
         ends = cluster.ends(topic, partitions, stable=True)
         starts = cluster.starts(topic, partitions) if past else ends
     if follow:

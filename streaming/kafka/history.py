@@ -11,6 +11,7 @@ from gaspath.streaming.kafka.cluster import Cluster
 from gaspath.streaming.kafka.decoding import Decoder
 from gaspath.streaming.kafka.scan import scan
 from gaspath.streaming.kafka.settings import KafkaSettings
+from gaspath.streaming.kafka.topics import existing_topic
 
 
 def read_topic(
@@ -25,9 +26,7 @@ def read_topic(
     if first >= last:
         raise InputError("--since must be earlier than --until.")
     with closing(Cluster(settings)) as cluster:
-        if (found := cluster.topic(topic)) is None:
-            raise InputError(f"There is no topic {topic} at {settings.bootstrap_servers}. Check --topic-prefix.")
-        partitions = range(found.partitions)
+        partitions = range(existing_topic(cluster, topic).partitions)
         ends = cluster.ends(topic, partitions, stable=True)
         starts = cluster.offsets_at(topic, partitions, first) if since else cluster.starts(topic, partitions)
     # Producers set the timestamps, so they need not rise: `until` cannot be turned into an offset to stop at.

@@ -38,6 +38,12 @@ def partition_of(key: bytes, topic: Topic) -> int:
     return (murmur2(key) & 0x7FFFFFFF) % topic.partitions
 
 
+def existing_topic(cluster: Cluster, name: str) -> Topic:
+    if topic := cluster.topic(name):
+        return topic
+    raise InputError(f"There is no topic {name} at {cluster.settings.bootstrap_servers}. Check --topic-prefix.")
+
+
 def records_topic(cluster: Cluster) -> Topic:
     settings = cluster.settings
     if topic := cluster.topic(settings.records):
