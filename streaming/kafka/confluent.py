@@ -1,6 +1,7 @@
 """The client interface on confluent-kafka."""
 
 import logging
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -170,7 +171,16 @@ class Member:
     @within(5)
     @_translated()
     def close(self) -> None:
-        self._consumer.close()
+        """Leave first: an assignment that arrives while librdkafka closes can block for ever, holding the GIL."""
+        try:
+            self._consumer.unsubscribe()
+            deadline = time.monotonic() + 3
+            while (in_group := self._consumer.memberid()) and time.monotonic() < deadline:
+                self._consumer.poll(0.01)
+            if not in_group:
+                self._consumer.close()
+        finally:
+            del self._consumer  # Dropping it runs no callback. A member that could not leave expires with its session.
 
 
 class Writer:
