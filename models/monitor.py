@@ -123,7 +123,7 @@ class Monitor(Stored):
         grace = 0 if self.quality.continuous else episodes.GRACE
         noise = self.detector.noise_[:, : len(self.profile.sensors)]
         cause, episode_findings = episodes.follow(state, readings, verdicts, self.classes, noise, grace)
-        wear_findings, remaining = self.wear.track(state, readings, flagged | (verdicts.score == 1))
+        wear_findings, remaining = self.wear.track(state, readings, flagged, verdicts.stepped)
 
         status[readings.usable & np.isnan(verdicts.score)] = Status.WARMING
         status[flagged] = np.where(cause[flagged] >= 0, Status.FAULT, Status.ANOMALY)

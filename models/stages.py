@@ -120,8 +120,7 @@ class Suspects(NamedTuple):
 
 class Verdicts(NamedTuple):
     score: np.ndarray
-    """(n,) float64, higher is worse, scaled so that rows above 1 are flagged. NaN where not judged.
-    Exactly 1 marks a step that is no fault, such as a recovery, and that must not count as wear either."""
+    """(n,) float64, higher is worse, scaled so that rows above 1 are flagged. NaN where not judged."""
     lane: np.ndarray
     """(n,) int64: the episode for which the row is flagged, or -1."""
     suspects: Suspects
@@ -129,6 +128,8 @@ class Verdicts(NamedTuple):
     """When traced, (n, channels): the corrected readings of this engine if healthy. NaN where not judged."""
     features: np.ndarray | None = None
     """When traced, (n, features): what the detector's `gmmoc_` scored. NaN where not judged."""
+    stepped: np.ndarray | None = None
+    """(n,) bool: in a step that must not count as wear, such as a recovery or an open fault's sudden change."""
 
 
 class Detector(Protocol):

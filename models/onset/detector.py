@@ -116,8 +116,8 @@ class OnsetDetector(Estimator):
             clues = self._clues(entries, readings)
             symptom, causes = clues.symptom, self.namer_.predict_proba(clues)
         head = entries.row, entries.lane, entries.level, entries.revised, entries.onset, entries.shift
-        traces = (marks.expected, marks.features) if trace else ()
-        return Verdicts(marks.score, marks.lane, Suspects(*head, symptom, causes), *traces)
+        traces = (marks.expected, marks.features) if trace else (None, None)
+        return Verdicts(marks.score, marks.lane, Suspects(*head, symptom, causes), *traces, marks.stepped)
 
     def _learn(self, history: History, cases: list[Case], healthy: Readings) -> None:
         self.faults_ = Signatures(*self.noise_.shape).learn(cases, history.classes, self.healthy_, self.sensors_)
@@ -190,7 +190,8 @@ class OnsetDetector(Estimator):
     def _track(self, state: State, readings: Readings, thresholds: np.ndarray, trace: bool) -> tuple[Marks, Entries]:
         n, (blocks, channels), count = len(readings.slot), self.noise_.shape, len(self.faults_.directions_)
         widths = (2, channels, blocks * self.sensors_)
-        marks = Marks(np.full(n, np.nan), np.full(n, -1), *(np.full((n * trace, w), np.nan) for w in widths))
+        traces = (np.full((n * trace, width), np.nan) for width in widths)
+        marks = Marks(np.full(n, np.nan), np.full(n, -1), np.zeros(n, np.bool_), *traces)
         # A row can close every lane, and then open one.
         entries = Entries.room_for(
             min((LANES + 1) * n, 2 * n + LANES * len(state["onset.flown"])), blocks, channels, count

@@ -15,6 +15,12 @@ SURE, GONE = 8.0, 11.0
 """Doubt, as a log-likelihood ratio, at which a fault's flights stop being flagged, and at which it is cleared."""
 CRITICAL_SIZE = 8.0
 """Standard deviations of one flight."""
+_NEGLIGIBLE_SIZE = 1.2
+"""Standard deviations of one flight that may be left of a fault which is cleared."""
+_UNWATCHED_WEAR = 0.004
+"""Standard deviations a flight by which wear along a fault's direction may be misjudged while it is open."""
+_REFERENCE_VARIANCE, _ESTIMATE_VARIANCE = 0.1, 0.4
+"""Of the healthy level as it was known when a fault began, and of a fault's shift when it settled."""
 _WAIT = 5
 _PLAIN = 400.0
 """A shift of this squared length in standard errors is known well enough to settle early."""
@@ -77,19 +83,39 @@ def review(
         # A new fault on top says nothing about the older ones until it has been measured.
         if memory.phase[s, lane] == Phase.FREE or (young >= 0 and lane != young):
             continue
+        share = 1.0 if lane == young else min(1.0, 2 * _negligible_share(directions, memory, s, lane))
         for c in range(len(x)):
-            shift[c] = memory.shift[s, lane, b, c]
             # A young fault's size is still rough, and was chosen for looking large.
-            own = shift[c] * (1.0 if lane != young else 0.15)
+            own = memory.shift[s, lane, b, c] * (1.0 if lane != young else 0.15)
+            shift[c] = share * memory.shift[s, lane, b, c]
             excess[c] = x[c] - memory.healthy[s, b, c] - settled_shift(memory, s, b, c) + own - shift[c] / 2
         memory.doubt[s, lane] = max(
             0.0, memory.doubt[s, lane] - product(directions.whitener[b], shift, excess) / noisiness(memory, s)
         )
         if memory.doubt[s, lane] > GONE:
             close(memory, s, lane, out, i)
-            _take_out(directions, memory, s, lane, rows)
+            _take_out(directions, memory, s, lane, excess)
         elif memory.phase[s, lane] == Phase.GROWING and memory.age[s, lane] >= 3:
             _settle_if_overtaken(directions.whitener[b], memory, s, lane, excess, shift)
+
+
+@routine
+def _negligible_share(directions: Directions, memory: Memory, s: int, lane: int) -> float:
+    """The share of a settled fault that may remain in readings which count as having returned."""
+    least = _NEGLIGIBLE_SIZE + _UNWATCHED_WEAR * memory.age[s, lane]
+    return min(0.5, least / math.sqrt(_squared_size(directions, memory.shift[s, lane]) + 1e-12))
+
+
+@routine
+def hold_trend(directions: Directions, memory: Memory, s: int) -> None:
+    """A trend that undoes an open fault faster than wear could is the fault fading, and must not pass for wear."""
+    for lane in range(LANES):
+        if memory.phase[s, lane] == Phase.SETTLED:
+            shift, overlap = memory.shift[s, lane], 0.0
+            for b in range(len(shift)):
+                overlap += product(directions.whitener[b], memory.trend[s, b], shift[b])
+            size = math.sqrt(_squared_size(directions, shift)) + 1e-6
+            _add(shift, max(-overlap / size - _UNWATCHED_WEAR, 0.0) / size, memory.trend[s])
 
 
 @routine
@@ -159,10 +185,10 @@ def account(
             close(memory, s, young, out, i)
         if young >= 0 or (fit.whole and (ripe or age >= RAMP - 1)):
             if worsens:
-                _worsen(directions, memory, s, older, work, fit, line, out, i)
+                _resize(directions, memory, s, older, work, fit.hypothesis, line, out, i)
             else:
                 _add(work.shift, grown(fit.hypothesis), memory.healthy[s])
-            absorb(memory, s, work, fit.hypothesis)
+                absorb(memory, s, work, fit.hypothesis)
         return False
 
     # The part of the shift off the best direction is kept only as far as it is more than noise.
@@ -273,30 +299,37 @@ def standing(directions: Directions, memory: Memory, s: int, line: np.ndarray) -
 
 
 @routine
-def _worsen(
+def _resize(
     directions: Directions,
     memory: Memory,
     s: int,
     lane: int,
     work: Workings,
-    fit: Fit,
+    hypothesis: int,
     line: np.ndarray,
     out: Entries,
     i: int,
 ) -> None:
-    """Add the shift to an open fault, and name the sum if it has changed by much. One that has faded is cleared."""
-    _copy(memory.shift[s, lane], line)
-    before = _squared_size(directions, line)
-    _add(work.shift, grown(fit.hypothesis), line)
-    for b in range(line.shape[0]):
-        for c in range(line.shape[1]):
-            memory.shift[s, lane, b, c] = line[b, c]
-    growth = _squared_size(directions, line) / before
-    if growth < 0.25 or growth * before < 1:
-        _add(line, 1.0, memory.healthy[s])
-        close(memory, s, lane, out, i)
-    elif not 0.5 < growth < 2:
-        enter_measured(directions, memory, s, lane, line, work.weight[fit.hypothesis], out, i)
+    """Put the shift down to an open fault, and report that if it has changed by much. One that has faded is cleared."""
+    own, weight = memory.shift[s, lane], work.weight[hypothesis]
+    before = _squared_size(directions, own)
+    if along(directions.whitener, work.shift, weight, own)[0] >= 0:
+        _add(work.shift, grown(hypothesis), own)
+        absorb(memory, s, work, hypothesis)
+    else:
+        for b in range(line.shape[0]):
+            for c in range(line.shape[1]):
+                now = memory.level[s, b, c] + (grown(hypothesis) - work.taken[hypothesis, b, 0]) * work.shift[b, c]
+                line[b, c] = now - memory.healthy[s, b, c] - settled_shift(memory, s, b, c) + own[b, c]
+        left = along(directions.whitener, line, weight, own)[0]
+        if left < _negligible_share(directions, memory, s, lane) or left**2 * before < 1:
+            close(memory, s, lane, out, i)
+        else:
+            _add(own, left - 1, own)
+        _take_out(directions, memory, s, lane, line[0])
+    if memory.phase[s, lane] == Phase.SETTLED and not 0.5 < _squared_size(directions, own) / before < 2:
+        _copy(own, line)
+        enter_measured(directions, memory, s, lane, line, weight, out, i)
 
 
 @routine
@@ -319,18 +352,22 @@ def enter_measured(
 
 
 @routine
-def _take_out(directions: Directions, memory: Memory, s: int, lane: int, rows: np.ndarray) -> None:
-    """Take from the level as much of a cleared fault as it still holds."""
-    held, shift = rows[0], rows[1]
+def _take_out(directions: Directions, memory: Memory, s: int, lane: int, held: np.ndarray) -> None:
+    """Take from the level what it holds of a fault beyond its present size. The search then finds any other fault
+    that shared its lane."""
     for b in range(memory.level.shape[1]):
+        whitener, shift = directions.whitener[b], memory.shift[s, lane, b]
         for c in range(len(shift)):
-            shift[c] = memory.shift[s, lane, b, c]
             held[c] = memory.level[s, b, c] - memory.healthy[s, b, c] - settled_shift(memory, s, b, c)
-        share = product(directions.whitener[b], held, shift) / (product(directions.whitener[b], shift, shift) + 1e-12)
+        overlap = product(whitener, held, shift)
+        share = overlap / (product(whitener, shift, shift) + 1e-12)
+        # What lies off the fault's line stays, as far as it is more than the error of the fault's estimate.
+        kept = max(
+            0.0, 1 - _ESTIMATE_VARIANCE * len(shift) / max(product(whitener, held, held) - share * overlap, 1e-9)
+        )
         for c in range(len(shift)):
-            memory.level[s, b, c] -= share * shift[c]
-        # The healthy reference has aged unwatched, so it is trusted little.
-        distrust(memory, s, b, 1 / 3)
+            memory.level[s, b, c] -= held[c] - kept * (held[c] - share * shift[c])
+        distrust(memory, s, b, _REFERENCE_VARIANCE + (_UNWATCHED_WEAR * memory.age[s, lane]) ** 2)
     forget_window(memory, s)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from gaspath.models.compiled import inlined, kernel
 from gaspath.models.gmmoc import Mixture, log_density
-from gaspath.models.onset.lanes import Entries, Fit, account, close, review, standing, young_lane
+from gaspath.models.onset.lanes import Entries, Fit, account, close, hold_trend, review, standing, young_lane
 from gaspath.models.onset.level import UNLEARNT, distrust, let_wear, update
 from gaspath.models.onset.maintenance import AFTER_WASH, check_wash, maintain
 from gaspath.models.onset.memory import (
@@ -56,6 +56,7 @@ class Marks(NamedTuple):
 
     score: np.ndarray
     lane: np.ndarray
+    stepped: np.ndarray
     statistics: np.ndarray
     """(n, 2): the search's log-likelihood ratio, and GMMOC's negative log density."""
     expected: np.ndarray
@@ -129,6 +130,8 @@ def _next_flight(rules: Rules, memory: Memory, s: int, stamp: np.ndarray, is_ope
     if memory.flown[s] == 0:
         memory.since[s, 0], memory.since[s, 1] = stamp[0], stamp[1]
     let_wear(memory, s, rules.drift, is_open, measured)
+    if is_open:
+        hold_trend(rules.directions, memory, s)
     memory.seen[s], memory.cycle[s] = memory.seen[s] < 0, stamp[0]
     for lane in range(LANES if is_open else 0):
         memory.age[s, lane] += 1
@@ -222,6 +225,8 @@ def _judge(
     if searched and score > (_HOLD if young >= 0 else 1.0):
         hypothesis, length = estimate(rules.directions, work, memory.filled[s], hypothesis)
         fit = Fit(direction, hypothesis, length, score > 1, whole)
+        # Under an open fault, a ramp may be wear that is running away.
+        marks.stepped[i] = score > 1 and (hypothesis < WINDOW or standing(rules.directions, memory, s, line)[0] < 0)
         if account(rules.directions, rules.named, rules.drift, memory, s, work, fit, line, out, i) and score > 1:
             marks.score[i], marks.lane[i] = 1 + math.log(score), out.lane[out.used[0] - 1]
     elif young >= 0:

@@ -89,7 +89,9 @@ class Deterioration(Stored):
             "wear_scatter": Field(np.float32, (len(self.persistence_),)),
         }
 
-    def track(self, state: State, readings: Readings, flagged: np.ndarray, age: np.ndarray) -> list[Finding]:
+    def track(
+        self, state: State, readings: Readings, flagged: np.ndarray, stepped: np.ndarray, age: np.ndarray
+    ) -> list[Finding]:
         fleet, r = self.fleet, readings
         test = _Test(
             self.projector_,
@@ -108,7 +110,8 @@ class Deterioration(Stored):
         outcome = np.zeros(n, np.int8)
         # Untouched pages cost nothing, and these are written only on the rare row that raises an alert.
         slopes, onsets = np.empty((n, *fleet.noise_.shape)), np.empty((n, 2), np.int64)
-        rows = (r.slot, r.stamp, r.flight, r.block, r.usable, r.corrected, r.event, r.event_channel, flagged, age)
+        marks = flagged, stepped
+        rows = (r.slot, r.stamp, r.flight, r.block, r.usable, r.corrected, r.event, r.event_channel, *marks, age)
         memory = _Memory(*(state[f"wear_{name}"] for name in _Memory._fields))
         _track(Lines.of(state), memory, test, rows, np.empty((3, self.directions_.max())), outcome, slopes, onsets)
         changed = np.flatnonzero(outcome).tolist()
@@ -194,7 +197,7 @@ def _track(
     slopes: np.ndarray,
     onsets: np.ndarray,
 ) -> None:
-    slot, stamp, flight, block, usable, corrected, event, event_channel, flagged, age = rows
+    slot, stamp, flight, block, usable, corrected, event, event_channel, flagged, stepped, age = rows
     phase, flagged_at, onset, scatter = memory
     for i in range(len(slot)):
         e = slot[i]
@@ -211,7 +214,7 @@ def _track(
             if flagged_at[e] == 0:
                 flagged_at[e] = flight[i]
                 cut(lines, e, False)
-            elif flight[i] - flagged_at[e] <= _SETTLING:
+            elif stepped[i] or flight[i] - flagged_at[e] <= _SETTLING:
                 cut_block(lines, e, block[i])
         elif flagged_at[e]:
             # A slope learnt under a fault serves the margins, but it may hold a second fault or the repair.

@@ -42,10 +42,13 @@ class Wear(Stored):
         lines = trend.fields(blocks, channels, len(self.profile.sensors))
         return age.FIELDS | lines | self.deterioration_.fields() | (self.life_.fields() if self.life_ else {})
 
-    def track(self, state: State, readings: Readings, flagged: np.ndarray) -> tuple[list[Finding], np.ndarray | None]:
-        """`flagged` marks the rows that the detector flagged. Returns the findings, and each row's remaining life."""
+    def track(
+        self, state: State, readings: Readings, flagged: np.ndarray, stepped: np.ndarray | None = None
+    ) -> tuple[list[Finding], np.ndarray | None]:
+        """`flagged` and `stepped` are the detector's marks. Returns the findings, and each row's remaining life."""
+        stepped = np.zeros_like(flagged) if stepped is None else stepped
         ages = age.ages(state, readings)
-        findings = self.deterioration_.track(state, readings, flagged, ages)
+        findings = self.deterioration_.track(state, readings, flagged | stepped, stepped, ages)
         return findings, self.life_.track(state, readings, ages) if self.life_ else None
 
     def outlook(

@@ -97,13 +97,13 @@ def test_a_retrained_model_keeps_open_alerts_and_raises_no_false_ones(turbofan_m
     records = fleet(healthy=40, flights=150)
     faulty = records.engine < 3
     records = replace(
-        records, values=np.where(faulty[:, None], scaled(records, "T48", 1.04, 40, 130).values, records.values)
+        records, values=np.where(faulty[:, None], scaled(records, "T48", 1.04, 40, 110).values, records.values)
     )
     old = Pipeline(turbofan_model)
     before = old.process(records.take(records.stamp[:, 0] <= 80)).alerts
     after = handed_over(old, retrained).process(records.take(records.stamp[:, 0] > 80))
     assert story(after.alerts) == 3 * [("cleared", "T48_sensor")]
-    assert {a.id for a in after.alerts} == {a.id for a in before} and all(a.cycle > 130 for a in after.alerts)
+    assert {a.id for a in after.alerts} == {a.id for a in before} and all(a.cycle > 110 for a in after.alerts)
     assert after.frame()["fault"].drop_nulls().unique().to_list() == ["T48_sensor"]
 
 

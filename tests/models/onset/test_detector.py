@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from benchmarks import robustness
+from benchmarks import changing_faults, robustness
 from gaspath.models.episodes import GRACE
 from gaspath.models.records import Event
 from gaspath.models.stages import Status
@@ -117,7 +117,27 @@ def test_a_fault_that_comes_and_goes_soon_stays_one_alert(turbofan_model):
     records = fleet(flights=300)
     for first in range(40, 200, 20):
         records = scaled(records, "T48", 1.04, first, first + 9)
-    assert [state for state, _ in story(run(turbofan_model, records).alerts)] == 2 * ["raised", "cleared"]
+    assert [state for state, _ in story(run(turbofan_model, records).alerts)] == ["raised", "cleared"]
+
+
+@pytest.mark.parametrize("name", ["lpc", "T48_sensor"])
+def test_a_fault_that_fades_is_one_alert_and_clears(turbofan_model, name):
+    records = changing_faults.fleet(40, 350, 5, (name, 0.8, changing_faults.fading(150)))
+    assert max(changing_faults.outcome(turbofan_model, records)) <= 0.1
+
+
+@pytest.mark.parametrize(
+    ("small", "large", "later"), [(("vbv", 0.6), "lpc", 40), (("Nc_sensor", 0.3), "T48_sensor", 0)]
+)
+def test_a_small_fault_is_kept_when_a_large_one_that_shared_its_alert_is_mended(turbofan_model, small, large, later):
+    faults = (*small, changing_faults.lasting(60)), (large, 1, changing_faults.lasting(60 + later, 140))
+    assert changing_faults.outcome(turbofan_model, changing_faults.fleet(40, 220, 5, *faults))[1] >= 0.9
+
+
+def test_a_sudden_worsening_of_an_open_fault_is_no_deterioration(turbofan_model):
+    faults = ("vbv", 0.3, changing_faults.lasting(60)), ("lpc", 1, changing_faults.lasting(100))
+    alerts = run(turbofan_model, changing_faults.fleet(40, 140, 5, *faults)).alerts
+    assert sum(alert.kind == "deterioration" for alert in alerts) <= 2
 
 
 def test_a_second_fault_soon_after_the_first_has_its_own_alert(turbofan_model):
