@@ -116,8 +116,8 @@ class OnsetDetector(Estimator):
             clues = self._clues(entries, readings)
             symptom, causes = clues.symptom, self.namer_.predict_proba(clues)
         head = entries.row, entries.lane, entries.level, entries.revised, entries.onset, entries.shift
-        traces = (marks.expected, marks.features) if trace else (None, None)
-        return Verdicts(marks.score, marks.lane, Suspects(*head, symptom, causes), *traces, marks.stepped)
+        expected, features = (marks.expected, marks.features) if trace else (None, None)
+        return Verdicts(marks.score, marks.lane, Suspects(*head, symptom, causes), expected, features, marks.stepped)
 
     def _learn(self, history: History, cases: list[Case], healthy: Readings) -> None:
         self.faults_ = Signatures(*self.noise_.shape).learn(cases, history.classes, self.healthy_, self.sensors_)

@@ -11,7 +11,7 @@ def event(
     kind: Annotated[str, typer.Argument(help="wash, shop_visit, sensor_change, engine_change or acknowledge.")],
     sensor: Annotated[str | None, typer.Option(help="The sensor that was changed.")] = None,
     comment: Annotated[str | None, typer.Option(help="An acknowledged alert carries it.")] = None,
-    partition: Annotated[int | None, typer.Option(help="The engine's, if not where Java clients put it.")] = None,
+    partition: Annotated[int | None, typer.Option(help="Send there, without looking for the engine.")] = None,
     bootstrap_servers: BootstrapServers = SERVERS,
     topic_prefix: TopicPrefix = PREFIX,
 ) -> None:

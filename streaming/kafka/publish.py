@@ -12,10 +12,11 @@ from gaspath.models.errors import InputError
 from gaspath.models.profile import Profile
 from gaspath.models.records import ABSENT, Event, Records
 from gaspath.streaming.kafka.client import Writer, client
-from gaspath.streaming.kafka.cluster import Cluster, Topic
+from gaspath.streaming.kafka.cluster import Cluster
 from gaspath.streaming.kafka.decoding import EVENTS, MAX_COMMENT, MAX_NAME, event_named
+from gaspath.streaming.kafka.locate import locate
 from gaspath.streaming.kafka.settings import KafkaSettings
-from gaspath.streaming.kafka.topics import partition_of, records_topic
+from gaspath.streaming.kafka.topics import existing_topic, partition_of, records_topic
 
 CHUNK = 20_000
 
@@ -30,7 +31,9 @@ def publish(
     """Send the rows in their order. With `speed`, that many seconds of their times pass each second."""
     settings = settings or KafkaSettings()
     due = np.zeros(len(records)) if speed is None else _schedule(records, speed)
-    with _records_writer(settings) as (writer, topic):
+    with closing(Cluster(settings)) as cluster:
+        topic = records_topic(cluster)
+    with _writer(settings) as writer:
         name, send = settings.records, writer.send
         keys = [engine.encode() for engine in records.engines]
         partitions = [partition_of(key, topic) for key in keys]
@@ -55,7 +58,7 @@ def send_event(
     comment: str | None = None,
     partition: int | None = None,
 ) -> None:
-    """`partition` is for an engine whose records are not placed as Kafka's Java client would place them."""
+    """The engine must have sent a record. With `partition`, the event goes there without that check."""
     settings = settings or KafkaSettings()
     event, engine_id = event_named(kind), engine_id.strip()
     if not (0 < len(engine_id) <= MAX_NAME and engine_id.isprintable()):
@@ -66,11 +69,14 @@ def send_event(
         raise InputError(f"The comment is longer than {MAX_COMMENT} characters. Shorten it.")
     fields = {"engine_id": engine_id, "event": event.name.lower(), "sensor": sensor, "comment": comment}
     value = msgspec.json.encode({name: text for name, text in fields.items() if text})
-    with _records_writer(settings) as (writer, topic):
-        key = engine_id.encode()
-        if partition is not None and not 0 <= partition < topic.partitions:
+    with closing(Cluster(settings)) as cluster:
+        topic = existing_topic(cluster, settings.records)
+        if partition is None:
+            partition = locate(cluster, topic, engine_id)
+        elif not 0 <= partition < topic.partitions:
             raise InputError(f"{settings.records} has partitions 0 to {topic.partitions - 1}.")
-        writer.send(settings.records, key, value, partition_of(key, topic) if partition is None else partition)
+    with _writer(settings) as writer:
+        writer.send(settings.records, engine_id.encode(), value, partition)
 
 
 def encode(records: Records, profile: Profile) -> list[bytes]:
@@ -106,9 +112,7 @@ def _schedule(records: Records, speed: float) -> np.ndarray:
 
 
 @contextmanager
-def _records_writer(settings: KafkaSettings) -> Iterator[tuple[Writer, Topic]]:
-    with closing(Cluster(settings)) as cluster:
-        topic = records_topic(cluster)
+def _writer(settings: KafkaSettings) -> Iterator[Writer]:
     with closing(client(settings).Writer(settings)) as writer:
-        yield writer, topic
+        yield writer
         writer.flush()

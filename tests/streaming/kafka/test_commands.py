@@ -1,6 +1,7 @@
 import json
 import subprocess
 import time
+from contextlib import closing
 from datetime import UTC, datetime
 
 import numpy as np
@@ -13,10 +14,12 @@ from gaspath.models.training import fit_monitor
 from gaspath.streaming.alerts import Alert
 from gaspath.streaming.api import replay
 from gaspath.streaming.files import read
+from gaspath.streaming.kafka.cluster import Cluster
 from gaspath.streaming.kafka.follow import read_alerts
 from gaspath.streaming.kafka.history import read_topic
-from gaspath.streaming.kafka.publish import publish, send_event
+from gaspath.streaming.kafka.publish import encode, publish, send_event
 from gaspath.streaming.kafka.settings import KafkaSettings
+from gaspath.streaming.kafka.topics import partition_of
 from tests.broker import free_port
 from tests.streaming.kafka.rig import GASPATH, by_engine, until
 
@@ -103,6 +106,23 @@ def test_speed_paces_records_by_their_times(rig):
     assert third - first > 450
     with pytest.raises(InputError, match="these have none"):
         publish(Records.of(values), rig.monitor.profile, rig.settings, speed=300)
+
+
+def test_an_event_follows_its_engine_and_a_mistyped_id_is_refused(rig, fleet):
+    topic, one = rig.settings.records, fleet.take(fleet.engine == 0)
+    with pytest.raises(InputError, match="no topic"):
+        send_event("E00000", "wash", rig.settings)
+    rig.publish(fleet.take(fleet.engine == 1))
+    with closing(Cluster(rig.settings)) as cluster:
+        elsewhere = (partition_of(b"E00000", cluster.topic(topic)) + 1) % 4
+    rig.send(topic, [(b"E00000", value, elsewhere) for value in encode(one, rig.monitor.profile)])
+    send_event("E00000", "wash", rig.settings)  # Only the unread records know it.
+    rig.start()
+    rig.drain()
+    send_event("E00000", "wash", rig.settings)  # Only the state does.
+    with pytest.raises(InputError, match=r"Did you mean 'E00001'\?"):
+        send_event("e00001", "wash", rig.settings)
+    assert [(m.key, m.partition) for m in rig.messages(topic) if b"wash" in m.value] == 2 * [(b"E00000", elsewhere)]
 
 
 def test_an_unknown_event_is_refused_before_it_is_sent():
