@@ -1,4 +1,4 @@
-"""Faults that do not just stay: mended whole or in part, fading away, or a sensor that turns noisy. All simulated.
+"""Simulated faults that are mended whole or in part, fade away, last through washes, or make a sensor noisy.
 
 python -m benchmarks.changing_faults [--seed 11]
 """
@@ -19,9 +19,9 @@ PROFILE = load_profile("turbofan")
 ONSET = 60
 
 
-def fleet(engines, flights, seed, *faults):
+def fleet(engines, flights, seed, *faults, wash_every=None):
     """Each fault is its class, its severity, and (cycle, share of its size) at the corners of its course."""
-    simulate = partial(simulate_fleet, flights=flights, seed=seed, onset=(1, 1))
+    simulate = partial(simulate_fleet, flights=flights, seed=seed, onset=(1, 1), wash_every=wash_every)
     records = as_records(simulate(healthy=engines, per_fault=0))
     values = records.values.copy()
     for name, severity, course in faults:
@@ -67,6 +67,9 @@ def cases(engines, seed):
     for small, large in [("Nc_sensor", "T48_sensor"), ("fan", "hpt")]:
         faults = (small, 0.3, lasting(ONSET)), (large, 1, lasting(ONSET, ONSET + 80))
         yield f"small {small} with large {large}, mended", fleet(engines, 300, seed, *faults), True
+    for name in ("Ps30_sensor", "T48_sensor", "hpc"):
+        washed = fleet(engines, 700, seed, (name, 0.6, lasting(ONSET)), wash_every=200)
+        yield f"{name} lasting through three washes", washed, True
     for percent in (1, 2, 4):
         yield f"T48 scattering by {percent}%", noisy(fleet(engines, 300, seed), "T48", percent, seed), False
 

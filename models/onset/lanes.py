@@ -115,7 +115,10 @@ def hold_trend(directions: Directions, memory: Memory, s: int) -> None:
             for b in range(len(shift)):
                 overlap += product(directions.whitener[b], memory.trend[s, b], shift[b])
             size = math.sqrt(_squared_size(directions, shift)) + 1e-6
-            _add(shift, max(-overlap / size - _UNWATCHED_WEAR, 0.0) / size, memory.trend[s])
+            fading = -overlap / size
+            # Wear shows in other directions too.
+            aside = math.sqrt(max(_squared_size(directions, memory.trend[s]) - fading**2, 0.0))
+            _add(shift, max(fading - max(_UNWATCHED_WEAR, aside), 0.0) / size, memory.trend[s])
 
 
 @routine
