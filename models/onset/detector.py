@@ -9,8 +9,8 @@ from gaspath.models.estimator import Estimator
 from gaspath.models.gaps import usual_step
 from gaspath.models.gmmoc import GMMOC, Mixture
 from gaspath.models.onset import memory
+from gaspath.models.onset.entries import Entries
 from gaspath.models.onset.healthy import Healthy
-from gaspath.models.onset.lanes import Entries
 from gaspath.models.onset.naming import Clues, Namer, gather
 from gaspath.models.onset.search import FLOOR, RAMP, Workings
 from gaspath.models.onset.signatures import Case, Signatures, find_cases

@@ -1,55 +1,21 @@
-"""The life of a fault: suspected, alerted, settled into the engine's level, and cleared when the readings return."""
+"""Gives a shift that the search found its lane: suspected, alerted, and then settled into the engine's level."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from gaspath.models.compiled import inlined, routine
-from gaspath.models.onset.level import absorb, distrust, fault_reversed, wear_undone
-from gaspath.models.onset.memory import Memory, Phase, forget_window, noisiness, settled_shift
-from gaspath.models.onset.search import ONE_SIDED, RAMP, WINDOW, Directions, Workings, along, grown, product
+from gaspath.models.compiled import routine
+from gaspath.models.onset.entries import Entries, close, enter, severity
+from gaspath.models.onset.level import absorb, fault_reversed, wear_undone
+from gaspath.models.onset.memory import Memory, Phase, young_lane
+from gaspath.models.onset.open_faults import SURE, resize
+from gaspath.models.onset.search import ONE_SIDED, RAMP, WINDOW, Directions, Workings, along, grown
+from gaspath.models.onset.shifts import add_to, copy_to
 from gaspath.models.stages import LANES, Level
 
-SURE, GONE = 8.0, 11.0
-"""Doubt, as a log-likelihood ratio, at which a fault's flights stop being flagged, and at which it is cleared."""
-CRITICAL_SIZE = 8.0
-"""Standard deviations of one flight."""
-_NEGLIGIBLE_SIZE = 1.2
-"""Standard deviations of one flight that may be left of a fault which is cleared."""
-_UNWATCHED_WEAR = 0.004
-"""Standard deviations a flight by which wear along a fault's direction may be misjudged while it is open."""
-_REFERENCE_VARIANCE, _ESTIMATE_VARIANCE = 0.1, 0.4
-"""Of the healthy level as it was known when a fault began, and of a fault's shift when it settled."""
 _WAIT = 5
 _PLAIN = 400.0
 """A shift of this squared length in standard errors is known well enough to settle early."""
-
-
-class Entries(NamedTuple):
-    """The makings of `Suspects`, filled up to `used[0]`."""
-
-    used: np.ndarray
-    row: np.ndarray
-    lane: np.ndarray
-    level: np.ndarray
-    revised: np.ndarray
-    onset: np.ndarray
-    shift: np.ndarray
-    """The best estimate, drawn towards the fault's direction."""
-    measured: np.ndarray
-    """As the readings give it."""
-    weight: np.ndarray
-    evidence: np.ndarray
-
-    @classmethod
-    def room_for(cls, most: int, blocks: int, channels: int, directions: int) -> "Entries":
-        kinds = [((), np.int64), ((), np.int64), ((), np.int8), ((), np.bool_), ((2,), np.int64)]
-        kinds += [(shape, np.float64) for shape in (*2 * [(blocks, channels)], (blocks,), (directions,))]
-        return cls(np.zeros(1, np.int64), *(np.empty((most, *shape), kind) for shape, kind in kinds))
-
-    def filled(self) -> "Entries":
-        return Entries(self.used, *(column[: self.used[0]] for column in self[1:]))
 
 
 class Fit(NamedTuple):
@@ -61,90 +27,6 @@ class Fit(NamedTuple):
     flagged: bool
     whole: bool
     """All of the flight's records are in."""
-
-
-@inlined
-def young_lane(memory: Memory, s: int) -> int:
-    """The lane whose fault is still in the window, or -1."""
-    for lane in range(LANES):
-        if memory.phase[s, lane] == Phase.SUSPECT or memory.phase[s, lane] == Phase.GROWING:
-            return lane
-    return -1
-
-
-@routine
-def review(
-    directions: Directions, memory: Memory, s: int, b: int, x: np.ndarray, rows: np.ndarray, out: Entries, i: int
-) -> None:
-    """Weigh, for each open fault, whether this record still shows it, and clear those that are gone."""
-    young = young_lane(memory, s)
-    excess, shift = rows[0], rows[1]
-    for lane in range(LANES):
-        # A new fault on top says nothing about the older ones until it has been measured.
-        if memory.phase[s, lane] == Phase.FREE or (young >= 0 and lane != young):
-            continue
-        share = 1.0 if lane == young else min(1.0, 2 * _negligible_share(directions, memory, s, lane))
-        for c in range(len(x)):
-            # A young fault's size is still rough, and was chosen for looking large.
-            own = memory.shift[s, lane, b, c] * (1.0 if lane != young else 0.15)
-            shift[c] = share * memory.shift[s, lane, b, c]
-            excess[c] = x[c] - memory.healthy[s, b, c] - settled_shift(memory, s, b, c) + own - shift[c] / 2
-        memory.doubt[s, lane] = max(
-            0.0, memory.doubt[s, lane] - product(directions.whitener[b], shift, excess) / noisiness(memory, s)
-        )
-        if memory.doubt[s, lane] > GONE:
-            close(memory, s, lane, out, i)
-            _take_out(directions, memory, s, lane, excess)
-        elif memory.phase[s, lane] == Phase.GROWING and memory.age[s, lane] >= 3:
-            _settle_if_overtaken(directions.whitener[b], memory, s, lane, excess, shift)
-
-
-@routine
-def _negligible_share(directions: Directions, memory: Memory, s: int, lane: int) -> float:
-    """The share of a settled fault that may remain in readings which count as having returned."""
-    least = _NEGLIGIBLE_SIZE + _UNWATCHED_WEAR * memory.age[s, lane]
-    return min(0.5, least / math.sqrt(_squared_size(directions, memory.shift[s, lane]) + 1e-12))
-
-
-@routine
-def hold_trend(directions: Directions, memory: Memory, s: int) -> None:
-    """A trend that undoes an open fault faster than wear could is the fault fading, and must not pass for wear."""
-    for lane in range(LANES):
-        if memory.phase[s, lane] == Phase.SETTLED:
-            shift, overlap = memory.shift[s, lane], 0.0
-            for b in range(len(shift)):
-                overlap += product(directions.whitener[b], memory.trend[s, b], shift[b])
-            size = math.sqrt(_squared_size(directions, shift)) + 1e-6
-            fading = -overlap / size
-            # Wear shows in other directions too.
-            aside = math.sqrt(max(_squared_size(directions, memory.trend[s]) - fading**2, 0.0))
-            _add(shift, max(fading - max(_UNWATCHED_WEAR, aside), 0.0) / size, memory.trend[s])
-
-
-@routine
-def _settle_if_overtaken(
-    whitener: np.ndarray, memory: Memory, s: int, lane: int, excess: np.ndarray, shift: np.ndarray
-) -> None:
-    """A record far off a young fault's line is a second fault, which needs the search to itself."""
-    size = product(whitener, shift, shift) + 1e-9
-    reach = product(whitener, excess, shift) ** 2 / size
-    if product(whitener, excess, excess) - reach > noisiness(memory, s) * (30 + 1.5 * len(shift)) + 0.1 * reach:
-        memory.phase[s, lane] = Phase.SETTLED.value
-        for b in range(memory.level.shape[1]):
-            for c in range(len(shift)):
-                memory.level[s, b, c] = memory.healthy[s, b, c] + settled_shift(memory, s, b, c)
-            distrust(memory, s, b, 1 / 3)
-        forget_window(memory, s)
-
-
-@routine
-def close(memory: Memory, s: int, lane: int, out: Entries, i: int) -> None:
-    memory.phase[s, lane] = Phase.FREE.value
-    j = _enter(memory, s, lane, Level.CLEAR.value, False, out, i)
-    for b in range(out.shift.shape[1]):
-        out.weight[j, b] = 0.0
-    for d in range(out.evidence.shape[1]):
-        out.evidence[j, d] = 0.0
 
 
 @routine
@@ -174,7 +56,7 @@ def account(
     rival *= fit.length - rival < 2 * noise
     if older >= 0:
         # The open fault's own estimate is noisy, so a shift of its class is of a piece with it.
-        _copy(memory.shift[s, older], line)
+        copy_to(memory.shift[s, older], line)
         on_line = along(directions.whitener, line, weight, directions.shifts[fit.direction])[1]
         if on_line > 0.7 * along(directions.whitener, line, weight, line)[1]:
             likeness = max(likeness, explained)
@@ -188,9 +70,9 @@ def account(
             close(memory, s, young, out, i)
         if young >= 0 or (fit.whole and (ripe or age >= RAMP - 1)):
             if worsens:
-                _resize(directions, memory, s, older, work, fit.hypothesis, line, out, i)
+                resize(directions, memory, s, older, work, fit.hypothesis, line, out, i)
             else:
-                _add(work.shift, grown(fit.hypothesis), memory.healthy[s])
+                add_to(work.shift, grown(fit.hypothesis), memory.healthy[s])
                 absorb(memory, s, work, fit.hypothesis)
         return False
 
@@ -243,7 +125,7 @@ def _nearest_settled(
     nearest, most, free = -1, -1.0, -1
     for lane in range(LANES - 1, -1, -1):
         if memory.phase[s, lane] == Phase.SETTLED:
-            _copy(memory.shift[s, lane], line)
+            copy_to(memory.shift[s, lane], line)
             share = along(directions.whitener, shift, weight, line)[1]
             if share > most:
                 nearest, most = lane, share
@@ -278,135 +160,11 @@ def _report(
     out: Entries,
     i: int,
 ) -> None:
-    level = _severity(directions, line) if memory.phase[s, lane] == Phase.GROWING else Level.SUSPECT.value
-    j = _enter(memory, s, lane, level, revised, out, i)
+    level = severity(directions, line) if memory.phase[s, lane] == Phase.GROWING else Level.SUSPECT.value
+    j = enter(memory, s, lane, level, revised, out, i)
     for b in range(line.shape[0]):
         out.weight[j, b] = work.weight[hypothesis, b] / grown(hypothesis) ** 2
         for c in range(line.shape[1]):
             out.measured[j, b, c] = grown(hypothesis) * work.shift[b, c]
     for d in range(len(work.evidence)):
         out.evidence[j, d] = work.evidence[d]
-
-
-@routine
-def standing(directions: Directions, memory: Memory, s: int, line: np.ndarray) -> tuple[int, float]:
-    """The newest settled fault that the readings still show, and a score above 1 for the largest; or -1."""
-    newest, score = -1, 0.0
-    for lane in range(LANES):
-        if memory.phase[s, lane] == Phase.SETTLED and memory.doubt[s, lane] < SURE:
-            _copy(memory.shift[s, lane], line)
-            score = max(score, 1 + math.log1p(_squared_size(directions, line) * (1 - memory.doubt[s, lane] / SURE)))
-            if newest < 0 or memory.age[s, lane] < memory.age[s, newest]:
-                newest = lane
-    return newest, score
-
-
-@routine
-def _resize(
-    directions: Directions,
-    memory: Memory,
-    s: int,
-    lane: int,
-    work: Workings,
-    hypothesis: int,
-    line: np.ndarray,
-    out: Entries,
-    i: int,
-) -> None:
-    """Put the shift down to an open fault, and report that if it has changed by much. One that has faded is cleared."""
-    own, weight = memory.shift[s, lane], work.weight[hypothesis]
-    before = _squared_size(directions, own)
-    if along(directions.whitener, work.shift, weight, own)[0] >= 0:
-        _add(work.shift, grown(hypothesis), own)
-        absorb(memory, s, work, hypothesis)
-    else:
-        for b in range(line.shape[0]):
-            for c in range(line.shape[1]):
-                now = memory.level[s, b, c] + (grown(hypothesis) - work.taken[hypothesis, b, 0]) * work.shift[b, c]
-                line[b, c] = now - memory.healthy[s, b, c] - settled_shift(memory, s, b, c) + own[b, c]
-        left = along(directions.whitener, line, weight, own)[0]
-        if left < _negligible_share(directions, memory, s, lane) or left**2 * before < 1:
-            close(memory, s, lane, out, i)
-        else:
-            _add(own, left - 1, own)
-        _take_out(directions, memory, s, lane, line[0])
-    if memory.phase[s, lane] == Phase.SETTLED and not 0.5 < _squared_size(directions, own) / before < 2:
-        _copy(own, line)
-        enter_measured(directions, memory, s, lane, line, weight, out, i)
-
-
-@routine
-def enter_measured(
-    directions: Directions,
-    memory: Memory,
-    s: int,
-    lane: int,
-    shift: np.ndarray,
-    weight: np.ndarray,
-    out: Entries,
-    i: int,
-) -> None:
-    """Report a settled fault whose shift was measured outside the search."""
-    j = _enter(memory, s, lane, _severity(directions, shift), True, out, i)
-    for b in range(len(weight)):
-        out.weight[j, b] = min(weight[b], 2.0)
-    for d in range(out.evidence.shape[1]):
-        out.evidence[j, d] = along(directions.whitener, shift, out.weight[j], directions.shifts[d])[1] / 2
-
-
-@routine
-def _take_out(directions: Directions, memory: Memory, s: int, lane: int, held: np.ndarray) -> None:
-    """Take from the level what it holds of a fault beyond its present size. The search then finds any other fault
-    that shared its lane."""
-    for b in range(memory.level.shape[1]):
-        whitener, shift = directions.whitener[b], memory.shift[s, lane, b]
-        for c in range(len(shift)):
-            held[c] = memory.level[s, b, c] - memory.healthy[s, b, c] - settled_shift(memory, s, b, c)
-        overlap = product(whitener, held, shift)
-        share = overlap / (product(whitener, shift, shift) + 1e-12)
-        # What lies off the fault's line stays, as far as it is more than the error of the fault's estimate.
-        kept = max(
-            0.0, 1 - _ESTIMATE_VARIANCE * len(shift) / max(product(whitener, held, held) - share * overlap, 1e-9)
-        )
-        for c in range(len(shift)):
-            memory.level[s, b, c] -= held[c] - kept * (held[c] - share * shift[c])
-        distrust(memory, s, b, _REFERENCE_VARIANCE + (_UNWATCHED_WEAR * memory.age[s, lane]) ** 2)
-    forget_window(memory, s)
-
-
-@routine
-def _enter(memory: Memory, s: int, lane: int, level: int, revised: bool, out: Entries, i: int) -> int:
-    j = out.used[0]
-    out.used[0] += 1
-    out.row[j], out.lane[j], out.level[j], out.revised[j] = i, lane, level, revised
-    out.onset[j, 0], out.onset[j, 1] = memory.onset[s, lane, 0], memory.onset[s, lane, 1]
-    _copy(memory.shift[s, lane], out.shift[j])
-    _copy(memory.shift[s, lane], out.measured[j])
-    return j
-
-
-@routine
-def _severity(directions: Directions, shift: np.ndarray) -> int:
-    return Level.CRITICAL.value if _squared_size(directions, shift) > CRITICAL_SIZE**2 else Level.WARNING.value
-
-
-@routine
-def _squared_size(directions: Directions, shift: np.ndarray) -> float:
-    total = 0.0
-    for b in range(len(shift)):
-        total += product(directions.whitener[b], shift[b], shift[b])
-    return total
-
-
-@routine
-def _copy(source: np.ndarray, target: np.ndarray) -> None:
-    for b in range(source.shape[0]):
-        for c in range(source.shape[1]):
-            target[b, c] = source[b, c]
-
-
-@routine
-def _add(source: np.ndarray, times: float, target: np.ndarray) -> None:
-    for b in range(source.shape[0]):
-        for c in range(source.shape[1]):
-            target[b, c] += times * source[b, c]

@@ -4,7 +4,7 @@ import numpy as np
 
 from gaspath.models.compiled import routine
 from gaspath.models.gaps import predates
-from gaspath.models.onset.lanes import Entries, close, enter_measured
+from gaspath.models.onset.entries import Entries, close, enter_measured
 from gaspath.models.onset.memory import Memory, Phase, forget_window, settled_shift
 from gaspath.models.onset.search import ONE_SIDED, Directions, Workings, along, product
 from gaspath.models.records import Event

@@ -145,3 +145,12 @@ def settled_shift(memory: Memory, s: int, b: int, c: int) -> float:
         if memory.phase[s, lane] == Phase.SETTLED:
             total += memory.shift[s, lane, b, c]
     return total
+
+
+@inlined
+def young_lane(memory: Memory, s: int) -> int:
+    """The lane whose fault is still in the window, or -1."""
+    for lane in range(LANES):
+        if memory.phase[s, lane] == Phase.SUSPECT or memory.phase[s, lane] == Phase.GROWING:
+            return lane
+    return -1

@@ -7,7 +7,8 @@ import numpy as np
 
 from gaspath.models.compiled import inlined, kernel
 from gaspath.models.gmmoc import Mixture, log_density
-from gaspath.models.onset.lanes import Entries, Fit, account, close, hold_trend, review, standing, young_lane
+from gaspath.models.onset.entries import Entries, close
+from gaspath.models.onset.lanes import Fit, account
 from gaspath.models.onset.level import UNLEARNT, distrust, let_wear, update
 from gaspath.models.onset.maintenance import AFTER_WASH, check_wash, maintain
 from gaspath.models.onset.memory import (
@@ -18,7 +19,9 @@ from gaspath.models.onset.memory import (
     noisiness,
     recall_window,
     widen_window,
+    young_lane,
 )
+from gaspath.models.onset.open_faults import hold_trend, review, standing
 from gaspath.models.onset.search import FLOOR, WINDOW, Directions, Workings, estimate, search
 from gaspath.models.records import ABSENT, Event
 from gaspath.models.stages import LANES, WARM_UP, Readings
