@@ -56,12 +56,18 @@ def update(memory: Memory, s: int, b: int, x: np.ndarray, variance: float, surpr
         surprise[c] = scale * step
 
 
+@inlined
+def unabsorbed(work: Workings, hypothesis: int, b: int, c: int) -> float:
+    """The part of the shift that the level has not followed yet."""
+    return (grown(hypothesis) - work.taken[hypothesis, b, 0]) * work.shift[b, c]
+
+
 @routine
 def absorb(memory: Memory, s: int, work: Workings, hypothesis: int) -> None:
     """Step the level by the shift, as if the filter had known of it from its onset."""
     for b in range(work.shift.shape[0]):
         for c in range(work.shift.shape[1]):
-            memory.level[s, b, c] += (grown(hypothesis) - work.taken[hypothesis, b, 0]) * work.shift[b, c]
+            memory.level[s, b, c] += unabsorbed(work, hypothesis, b, c)
             memory.trend[s, b, c] -= work.taken[hypothesis, b, 1] * work.shift[b, c]
         distrust(memory, s, b, grown(hypothesis) ** 2 / (work.weight[hypothesis, b] + 1 / UNLEARNT))
     forget_window(memory, s)

@@ -6,10 +6,10 @@ import numpy as np
 
 from gaspath.models.compiled import routine
 from gaspath.models.onset.entries import Entries, close, enter_measured
-from gaspath.models.onset.level import absorb, distrust
+from gaspath.models.onset.level import absorb, distrust, unabsorbed
 from gaspath.models.onset.memory import Memory, Phase, forget_window, noisiness, settled_shift, young_lane
 from gaspath.models.onset.search import Directions, Workings, along, grown, product
-from gaspath.models.onset.shifts import add_to, copy_to, squared_size
+from gaspath.models.onset.shifts import add_to, inner, squared_size
 from gaspath.models.stages import LANES
 
 SURE, GONE = 8.0, 11.0
@@ -33,7 +33,7 @@ def review(
         # A new fault on top says nothing about the older ones until it has been measured.
         if memory.phase[s, lane] == Phase.FREE or (young >= 0 and lane != young):
             continue
-        share = 1.0 if lane == young else min(1.0, 2 * _negligible_share(directions, memory, s, lane))
+        share = 1.0 if lane == young else 2 * _negligible_share(directions, memory, s, lane)
         for c in range(len(x)):
             # A young fault's size is still rough, and was chosen for looking large.
             own = memory.shift[s, lane, b, c] * (1.0 if lane != young else 0.15)
@@ -50,13 +50,13 @@ def review(
 
 
 @routine
-def standing(directions: Directions, memory: Memory, s: int, line: np.ndarray) -> tuple[int, float]:
+def standing(directions: Directions, memory: Memory, s: int) -> tuple[int, float]:
     """The newest settled fault that the readings still show, and a score above 1 for the largest; or -1."""
     newest, score = -1, 0.0
     for lane in range(LANES):
         if memory.phase[s, lane] == Phase.SETTLED and memory.doubt[s, lane] < SURE:
-            copy_to(memory.shift[s, lane], line)
-            score = max(score, 1 + math.log1p(squared_size(directions, line) * (1 - memory.doubt[s, lane] / SURE)))
+            size = squared_size(directions, memory.shift[s, lane])
+            score = max(score, 1 + math.log1p(size * (1 - memory.doubt[s, lane] / SURE)))
             if newest < 0 or memory.age[s, lane] < memory.age[s, newest]:
                 newest = lane
     return newest, score
@@ -67,11 +67,9 @@ def hold_trend(directions: Directions, memory: Memory, s: int) -> None:
     """A trend that undoes an open fault faster than wear could is the fault fading, and must not pass for wear."""
     for lane in range(LANES):
         if memory.phase[s, lane] == Phase.SETTLED:
-            shift, overlap = memory.shift[s, lane], 0.0
-            for b in range(len(shift)):
-                overlap += product(directions.whitener[b], memory.trend[s, b], shift[b])
+            shift = memory.shift[s, lane]
             size = math.sqrt(squared_size(directions, shift)) + 1e-6
-            fading = -overlap / size
+            fading = -inner(directions, memory.trend[s], shift) / size
             # Wear shows in other directions too.
             aside = math.sqrt(max(squared_size(directions, memory.trend[s]) - fading**2, 0.0))
             add_to(shift, max(fading - max(_UNWATCHED_WEAR, aside), 0.0) / size, memory.trend[s])
@@ -98,7 +96,7 @@ def resize(
     else:
         for b in range(line.shape[0]):
             for c in range(line.shape[1]):
-                now = memory.level[s, b, c] + (grown(hypothesis) - work.taken[hypothesis, b, 0]) * work.shift[b, c]
+                now = memory.level[s, b, c] + unabsorbed(work, hypothesis, b, c)
                 line[b, c] = now - memory.healthy[s, b, c] - settled_shift(memory, s, b, c) + own[b, c]
         left = along(directions.whitener, line, weight, own)[0]
         if left < _negligible_share(directions, memory, s, lane) or left**2 * before < 1:
@@ -107,8 +105,7 @@ def resize(
             add_to(own, left - 1, own)
         _take_out(directions, memory, s, lane, line[0])
     if memory.phase[s, lane] == Phase.SETTLED and not 0.5 < squared_size(directions, own) / before < 2:
-        copy_to(own, line)
-        enter_measured(directions, memory, s, lane, line, weight, out, i)
+        enter_measured(directions, memory, s, lane, own, weight, out, i)
 
 
 @routine

@@ -7,11 +7,16 @@ from gaspath.models.onset.search import Directions, product
 
 
 @routine
-def squared_size(directions: Directions, shift: np.ndarray) -> float:
+def inner(directions: Directions, one: np.ndarray, other: np.ndarray) -> float:
     total = 0.0
-    for b in range(len(shift)):
-        total += product(directions.whitener[b], shift[b], shift[b])
+    for b in range(len(one)):
+        total += product(directions.whitener[b], one[b], other[b])
     return total
+
+
+@routine
+def squared_size(directions: Directions, shift: np.ndarray) -> float:
+    return inner(directions, shift, shift)
 
 
 @routine

@@ -111,7 +111,7 @@ def track(
             check_wash(rules.directions, rules.named, rules.drift, memory, s, memory.since[s], work, out, i)
             is_open = True
         if is_open or marks.lane[i] >= 0:
-            lane, score = standing(rules.directions, memory, s, line)
+            lane, score = standing(rules.directions, memory, s)
             if lane >= 0:
                 marks.score[i] = max(score, marks.score[i]) if warm else score
                 marks.lane[i] = marks.lane[i] if marks.lane[i] >= 0 else lane
@@ -229,7 +229,7 @@ def _judge(
         hypothesis, length = estimate(rules.directions, work, memory.filled[s], hypothesis)
         fit = Fit(direction, hypothesis, length, score > 1, whole)
         # Under an open fault, a ramp may be wear that is running away.
-        marks.stepped[i] = score > 1 and (hypothesis < WINDOW or standing(rules.directions, memory, s, line)[0] < 0)
+        marks.stepped[i] = score > 1 and (hypothesis < WINDOW or standing(rules.directions, memory, s)[0] < 0)
         if account(rules.directions, rules.named, rules.drift, memory, s, work, fit, line, out, i) and score > 1:
             marks.score[i], marks.lane[i] = 1 + math.log(score), out.lane[out.used[0] - 1]
     elif young >= 0:
